@@ -1,0 +1,1 @@
+"""Measurements and views of any cube. Nothing here needs torch."""

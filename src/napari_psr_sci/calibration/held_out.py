@@ -1,0 +1,39 @@
+"""The held-out error, which scores a model of the instrument without any ground truth."""
+
+from __future__ import annotations
+
+from itertools import islice
+
+import numpy as np
+
+from napari_psr_sci.arrays import Flags
+from napari_psr_sci.frame import Frame
+from napari_psr_sci.models.problem import Problem
+from napari_psr_sci.models.store import Model
+
+_HIDDEN_SHARE = 0.04
+_STRIP, _STRIPS = 32, 3
+
+
+def held_out_error(model: Model, frame: Frame, noise: float, stages: int = 10) -> float:
+    """Hide 4% of the pixels, predict a cube from the rest, and simulate the hidden ones.
+
+    Returns the RMS of the miss, in the frame's units.
+    """
+    hidden = (np.random.default_rng(0).random(frame.valid.shape) < _HIDDEN_SHARE) & frame.valid
+    shown = Frame(frame.snapshot, frame.valid & ~hidden, frame.mask, frame.shifts)
+    problem = Problem.pose(shown, noise, model.device)
+    stage = next(islice(model.predictor(problem), stages - 1, None))
+    miss = frame.snapshot - frame.simulate(problem.restore(stage.cube()))
+    return float(np.sqrt(np.sum(miss[hidden] ** 2) / max(hidden.sum(), 1)))
+
+
+def telling_rows(frame: Frame) -> Flags:
+    """A few bright strips from top to bottom, enough to compare two masks on."""
+    energy = np.square(frame.snapshot * frame.valid).sum(1)
+    rows = np.zeros(len(energy), bool)
+    marks = np.searchsorted(energy.cumsum(), (np.arange(_STRIPS) + 0.5) / _STRIPS * energy.sum())
+    for mark in marks:
+        top = max(min(mark - _STRIP // 2, len(rows) - _STRIP), 0)
+        rows[top : top + _STRIP] = True
+    return rows

@@ -1,0 +1,133 @@
+"""A linear model of a snapshot that needs no network: one spectrum in each small tile.
+
+Within a tile the snapshot is close to ``brightness * Σ_b spectrum[b] * (mask shifted by s_b)``.
+Both sides pass a filter that removes most of the scene and keeps the mask's pattern; what the
+best spectrum leaves over then measures noise, and how wrong the mask is.
+"""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from napari_psr_sci.arrays import Floats
+from napari_psr_sci.frame import Frame
+
+MASK_FILTER = np.outer([1, -1], [1, -0.8])
+"""Roughly whitens the scene's texture, which is what disturbs a fit of the mask."""
+
+_SHAPE = (16, 40)
+_MEAN_WEIGHT = 2.0
+"""Gain of the one extra value, the tile's mean, that ties the spectrum to the light there is."""
+
+
+@dataclass
+class Fit:
+    """The likeliest spectrum of each tile, for one mask."""
+
+    columns: Tensor
+    """``(tiles, bands, pixels)``: the filtered snapshot of each band."""
+    factor: Tensor
+    spectra: Tensor
+    residual: Tensor
+    variance: Tensor
+    """The residual's variance in each tile, held a little above zero."""
+
+    def misfit(self) -> float:
+        """The mean log variance of the tiles: a difference of 0.1 is a tenth less left over."""
+        return float(self.variance.log().mean())
+
+    def normal_equations(self, changes: Tensor) -> tuple[Tensor, Tensor]:
+        """Each tile's Gauss-Newton system for ``(tiles, n, pixels)`` changes to the model.
+
+        What a change of spectrum can imitate is projected out, and quiet tiles weigh more.
+        """
+        overlap = (self.columns @ changes.mT).double()
+        gram = (changes @ changes.mT) - overlap.mT @ torch.cholesky_solve(overlap, self.factor)
+        pull = (changes @ self.residual[..., None])[..., 0].double()
+        return gram / self.variance[:, None, None], pull / self.variance[:, None]
+
+
+class Tiles:
+    """Up to `most` tiles with `least_light` times the mean light or more, through a 2-D filter."""
+
+    def __init__(
+        self, frame: Frame, taps: Floats, least_light: float = 0.5, most: int = 320
+    ) -> None:
+        self.shifts, self._taps = frame.shifts, taps
+        self.shape = tuple(map(min, _SHAPE, frame.snapshot.shape))
+        corners = [
+            torch.linspace(0, size - side, math.ceil(size / side)).round().long()
+            for size, side in zip(frame.snapshot.shape, self.shape, strict=True)
+        ]
+        self.top, self.left = torch.cartesian_prod(*corners).T
+        snapshot, valid = torch.tensor(frame.snapshot), torch.tensor(frame.valid)
+        light = self._cut(snapshot * valid).mean((1, 2))
+        light *= self._cut(valid).float().mean((1, 2)) > 0.8
+        lit = torch.nonzero(light >= min(least_light * light.mean(), light.max()))[:, 0]
+        chosen = lit[torch.randperm(len(lit), generator=torch.Generator().manual_seed(0))]
+        self.top, self.left = self.top[chosen[:most]], self.left[chosen[:most]]
+
+        self.light = self._cut(snapshot).mean((1, 2))
+        self._brightness = self._cut(torch.tensor(frame.brightness()))
+        self._usable = self._filter(self._cut(~valid).float(), np.abs(taps)) == 0
+        self._usable[:, -1] = True
+        self._target = self._filter(self._cut(snapshot), taps) * self._usable
+        self._floor = 1e-3 * self._target[:, :-1].square().mean(1) + 1e-12
+        self.pixels = int(self._usable.sum())
+
+    def bands(self, mask: Floats, halo: int = 0) -> Tensor:
+        """The mask as each band lays it on each tile, ``(tiles, bands, h + 2 halo, w + 2 halo)``."""
+        span = math.ceil(max(self.shifts)) + 1
+        padded = F.pad(torch.tensor(mask), (halo,) * 4, mode="replicate")
+        padded = F.pad(padded, (span, span))
+        height, width = (side + 2 * halo for side in self.shape)
+        windows = padded.unfold(1, height, 1).unfold(2, width + 1, 1)
+        shifts = torch.tensor(self.shifts, dtype=torch.float32)
+        plane = torch.arange(len(shifts)) % len(mask)
+        cut = windows[plane, self.top[:, None], self.left[:, None] + span - 1 - shifts.long()]
+        return torch.lerp(cut[..., 1:], cut[..., :-1], shifts.frac()[:, None, None])
+
+    def observe(self, patterns: Tensor) -> Tensor:
+        """Light ``(tiles, n, h, w)`` patterns by the scene and filter them, as the snapshot was."""
+        return (
+            self._filter(patterns * self._brightness[:, None], self._taps) * self._usable[:, None]
+        )
+
+    def fit(self, mask: Floats) -> Fit:
+        """Fit each tile's spectrum, drawn toward the scene's mean one as far as the tile is noisy."""
+        columns = self.observe(self.bands(mask))
+        gram = (columns @ columns.mT).double()
+        index = torch.linspace(0, 1, len(self.shifts), dtype=torch.float64)
+        identity = torch.eye(len(index))
+        smooth = torch.exp(-0.5 * ((index[:, None] - index) / 0.08) ** 2)
+        precision = torch.linalg.inv(smooth + 0.05 * identity)
+        spectra = torch.ones_like(columns[..., 0])
+        variance = 100 * self._floor
+        for _ in range(3):
+            centre = spectra.mean(0)
+            excess = self._target - centre @ columns
+            system = gram * (1 + 1e-5 * identity) + variance[:, None, None] * precision
+            factor = torch.linalg.cholesky(system)
+            change = torch.cholesky_solve((columns @ excess[..., None]).double(), factor).float().mT
+            spectra, residual = centre + change[:, 0], excess - (change @ columns)[:, 0]
+            fitted = torch.cholesky_solve(gram, factor).diagonal(0, 1, 2).sum(1).float()
+            freedom = (self._usable.sum(1) - fitted).clamp(min=1)
+            variance = residual.square().sum(1) / freedom + self._floor
+        return Fit(columns, factor, spectra, residual, variance)
+
+    def _cut(self, image: Tensor) -> Tensor:
+        return image.unfold(0, self.shape[0], 1).unfold(1, self.shape[1], 1)[self.top, self.left]
+
+    @staticmethod
+    def _filter(tiles: Tensor, taps: Floats) -> Tensor:
+        height, width = np.subtract(tiles.shape[-2:], taps.shape) + 1
+        total = tiles.new_zeros(*tiles.shape[:-2], height, width)
+        for y, x in np.argwhere(taps):
+            total.add_(tiles[..., y : y + height, x : x + width], alpha=float(taps[y, x]))
+        return torch.cat([total.flatten(-2), _MEAN_WEIGHT * tiles.mean((-2, -1))[..., None]], -1)

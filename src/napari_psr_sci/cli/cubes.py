@@ -1,0 +1,120 @@
+"""The subcommands that start from a cube."""
+
+from __future__ import annotations
+
+import json
+import math
+from dataclasses import replace
+from pathlib import Path
+from statistics import fmean
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+from napari_psr_sci.cli import options as shared
+from napari_psr_sci.errors import InputError
+
+_CubeFile = Annotated[str, Argument(help="A file, or a folder of band images.")]
+
+
+def simulate(
+    cube: _CubeFile,
+    output: Annotated[Path, Option("--output", "-o", help="The capture to write; ends in .mat.")],
+    mask: Annotated[
+        str | None, Option(metavar="FILE", help="Default: a random binary mask.")
+    ] = None,
+    cube_wavelengths: Annotated[
+        str | None,
+        Option(metavar="NM", help="The cube's own, such as 400-700, if its file has none."),
+    ] = None,
+    wavelengths: shared.Wavelengths = None,
+    bands: shared.Bands = None,
+    step: shared.Step = None,
+    shifts: shared.Shifts = None,
+    direction: shared.Way = None,
+    shot_noise: Annotated[float, Option(help="RMS over the snapshot's RMS.")] = 0.0,
+    read_noise: Annotated[float, Option(help="RMS over the snapshot's RMS.")] = 0.0,
+    bits: Annotated[int | None, Option(help="The sensor's bit depth.")] = None,
+    seed: Annotated[int, Option(help="For the noise and the random mask.")] = 0,
+    overwrite: shared.Overwrite = False,
+) -> None:
+    """Simulate a capture of a cube. The file holds snapshot, mask and ground truth."""
+    shared.check_output(output, (".mat",), [cube, mask], overwrite)
+    from napari_psr_sci import api, io
+    from napari_psr_sci.arrays import describe_shape
+
+    capture = api.simulate(
+        cube, mask, cube_wavelengths=cube_wavelengths, wavelengths=wavelengths, bands=bands, step=step,
+        shifts=shared.numbers(shifts, "--shifts"), direction=direction,
+        shot_noise=shot_noise, read_noise=read_noise, bits=bits, seed=seed,
+    )  # fmt: skip
+    io.write_capture(output, capture)
+    scene, snapshot = (
+        describe_shape(capture.instrument.mask.shape[-2:]),
+        describe_shape(capture.snapshot.shape),
+    )
+    typer.echo(
+        f"{capture.instrument.geometry}: a scene of {scene} in a snapshot of {snapshot}.\nWrote {output}"
+    )
+
+
+def evaluate(
+    cube: Annotated[str, Argument(help="The reconstruction.")],
+    truth: Annotated[
+        str | None, Argument(help="The ground truth, unless it is in the same file.")
+    ] = None,
+    peak: Annotated[
+        float | None, Option(help="Default: 1, or the truth's maximum if not 0.1 to 1.")
+    ] = None,
+    report: Annotated[
+        Path | None, Option("--json", help="Also write JSON here; - prints only that.")
+    ] = None,
+    overwrite: shared.Overwrite = False,
+) -> None:
+    """Score a cube, or each of a stack, against the truth: PSNR, SSIM and SAM."""
+    from napari_psr_sci import io
+    from napari_psr_sci.analysis.metrics import CONVENTION, compare_cubes
+
+    if report and str(report) != "-":
+        shared.check_output(report, (".json",), [cube, truth], overwrite)
+    if truth is None and len(io.inspect(io.locate(cube)[0]).candidates("cube")) < 2:
+        raise InputError("Give the ground truth's file as well.")
+    scores = compare_cubes(io.read_cube(cube, "pred"), io.read_cube(truth or cube, "truth"), peak)
+    rows = [
+        {"psnr": each.psnr, "ssim": each.ssim, "sam": each.sam, "peak": each.peak}
+        for each in scores
+    ]
+    mean = {name: fmean(row[name] for row in rows) for name in ("psnr", "ssim", "sam")}
+    # JSON has no infinity, which is the PSNR of equal cubes.
+    finite = [{k: v if math.isfinite(v) else None for k, v in row.items()} for row in (mean, *rows)]
+    text = json.dumps({**finite[0], "scenes": finite[1:], "convention": CONVENTION}, indent=2)
+    if str(report) == "-":
+        typer.echo(text)
+        return
+    typer.echo(f"{'scene':<6}{'PSNR dB':>9}{'SSIM':>8}{'SAM deg':>9}{'peak':>9}")
+    for label, row in [*enumerate(rows, 1), *[("mean", mean)] * (len(rows) > 1)]:
+        shown = f"{row['peak']:9.4g}" if "peak" in row else ""
+        typer.echo(f"{label:<6}{row['psnr']:9.2f}{row['ssim']:8.4f}{row['sam']:9.2f}{shown}")
+    typer.echo(CONVENTION)
+    if report:
+        with io.atomic(report) as draft:
+            draft.write_text(text + "\n", encoding="utf-8")
+
+
+def convert(
+    cube: _CubeFile,
+    output: Annotated[Path, Option("--output", "-o", help="Ends in .ome.tif, .mat, .hdr or .npy.")],
+    wavelengths: shared.Wavelengths = None,
+    overwrite: shared.Overwrite = False,
+) -> None:
+    """Write a cube in another format."""
+    from napari_psr_sci import io
+    from napari_psr_sci.wavelengths import resolve_wavelengths
+
+    shared.check_output(output, io.CUBE_SUFFIXES, [cube], overwrite)
+    found = io.read_cube(cube)
+    if wavelengths:
+        found = replace(found, wavelengths=resolve_wavelengths(wavelengths, found.data.shape[-3]))
+    io.write_cube(output, found)
+    typer.echo(f"Wrote {output}")

@@ -1,0 +1,73 @@
+"""The options and output checks that several subcommands share."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Annotated, Literal
+
+from typer import Option
+
+from napari_psr_sci.errors import InputError
+
+Mask = Annotated[
+    str | None, Option(metavar="FILE", help="The mask, if not a mask.mat near the snapshot.")
+]
+Bands = Annotated[int | None, Option(help="Number of bands, 8 to 64.")]
+Step = Annotated[
+    float | None, Option(help="Shift from band to band in pixels; 0 for a dual disperser.")
+]
+Shifts = Annotated[str | None, Option(metavar="0,1.8,...", help="Each band's shift in pixels.")]
+Way = Annotated[
+    Literal["right", "left", "down", "up"] | None, Option(help="Which way later bands move.")
+]
+Wavelengths = Annotated[
+    str | None,
+    Option(metavar="NM", help="A range such as 450-650, one value a band, or tsa or smem."),
+]
+Dark = Annotated[str | None, Option(metavar="FILE", help="A frame with no light.")]
+Flat = Annotated[
+    str | None, Option(metavar="FILE", help="A frame of the bare sensor under even light.")
+]
+Preset = Annotated[Literal["fast", "balanced", "best"] | None, Option(help="Default: balanced.")]
+Noise = Annotated[
+    float | None, Option(help="Noise RMS over the snapshot's RMS. Default: estimated.")
+]
+Where = Annotated[str, Option(help="auto, cpu, mps, cuda or cuda:N.")]
+Overwrite = Annotated[bool, Option("--overwrite", help="Replace existing output.")]
+
+
+def numbers(text: str | None, option: str) -> list[float] | None:
+    try:
+        return None if text is None else [float(part) for part in text.replace(",", " ").split()]
+    except ValueError:
+        raise InputError(f"{option} takes numbers separated by commas; got {text!r}.") from None
+
+
+def check_output(
+    output: Path, suffixes: tuple[str, ...], inputs: Iterable[str | None], overwrite: bool
+) -> None:
+    """Refuse, before any work is done, an output that could not or must not be written."""
+    from napari_psr_sci import io
+
+    if output.suffix.lower() not in suffixes:
+        raise InputError(f"Cannot write {output.name}: the name must end in {', '.join(suffixes)}.")
+    if not output.parent.is_dir():
+        raise InputError(f"There is no folder {output.parent}.")
+    sources = [file for source in inputs if source for file in io.cube_files(io.locate(source)[0])]
+    for file in filter(Path.exists, io.cube_files(output)):
+        if any(
+            source.exists() and (file.samefile(source) or _is_band(file, source))
+            for source in sources
+        ):
+            raise InputError(f"{file} is an input, and is never overwritten. Choose another name.")
+        if not overwrite:
+            raise InputError(f"{file} exists. Choose another name, or pass --overwrite.")
+
+
+def _is_band(file: Path, source: Path) -> bool:
+    return (
+        file.suffix.lower() in (".tif", ".tiff")
+        and file.parent.samefile(source)
+        and ".ome" not in file.suffixes
+    )

@@ -1,0 +1,67 @@
+"""A capture in canonical form, which is all that calibration and the networks see."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from scipy import ndimage
+
+from napari_psr_sci.arrays import Flags, Floats
+from napari_psr_sci.physics import Cassi
+
+
+@dataclass(frozen=True)
+class Frame:
+    """A snapshot whose bands are dispersed along +x, and the mask that coded it."""
+
+    snapshot: Floats
+    """float32 ``(H, W + span)``. Invalid pixels hold a plausible value, never NaN."""
+    valid: Flags
+    mask: Floats
+    """float32 ``(1 or B, H, W)``."""
+    shifts: tuple[float, ...]
+
+    @property
+    def gap(self) -> int:
+        """The mean step, as a whole number from 1 to 4."""
+        return min(max(round(self.shifts[-1] / (len(self.shifts) - 1)), 1), 4)
+
+    def simulate(self, cube: Floats) -> Floats:
+        """The snapshot that a ``(B, H, W)`` cube gives."""
+        operator = Cassi(torch.tensor(self.mask)[None], self.shifts)
+        return operator.forward(torch.tensor(cube, dtype=torch.float32)[None])[0].numpy()
+
+    def flat_response(self) -> Floats:
+        """The snapshot of a scene that is 1 everywhere."""
+        return self.simulate(np.ones((len(self.shifts), 1, 1), np.float32))
+
+    def brightness(self) -> Floats:
+        """The scene's smoothed brightness at each snapshot pixel, with the mask divided out."""
+        flat = _smooth(self.flat_response())
+        return _smooth(self.snapshot) / np.maximum(flat, 1e-3 * flat.max())
+
+    def rows(self, rows: Flags | slice) -> Frame:
+        """Some of the rows. Dispersion stays within a row, so they are a whole capture."""
+        return Frame(self.snapshot[rows], self.valid[rows], self.mask[:, rows], self.shifts)
+
+    def columns(self, start: int, stop: int) -> Frame:
+        """The capture of some of the scene's columns. Pixels lit from outside them are invalid."""
+        span = self.snapshot.shape[1] - self.mask.shape[2]
+        part = Frame(
+            self.snapshot[:, start : stop + span],
+            self.valid[:, start : stop + span].copy(),
+            self.mask[..., start:stop],
+            self.shifts,
+        )
+        if start > 0:
+            part.valid[:, :span] = False
+        if stop < self.mask.shape[2]:
+            part.valid[:, stop - start :] = False
+        return part
+
+
+def _smooth(image: Floats) -> Floats:
+    smoothed: Floats = ndimage.gaussian_filter(image, 3, truncate=3)
+    return smoothed

@@ -1,0 +1,49 @@
+"""Reading and writing files. Arrays are converted to ``(band, y, x)`` here, and nowhere else."""
+
+from napari_psr_sci.io._captures import (
+    find_mask,
+    mask_fits,
+    read_capture,
+    read_instrument,
+    stored_geometry,
+    write_capture,
+)
+from napari_psr_sci.io._contents import Contents, Entry, grey
+from napari_psr_sci.io._formats import (
+    CUBE_SUFFIXES,
+    cube_files,
+    inspect,
+    read_cube,
+    read_image,
+    write_cube,
+)
+from napari_psr_sci.io._paths import PathLike, atomic, locate, stem
+from napari_psr_sci.io._profile import PROFILE_SUFFIX, read_profile, write_profile
+from napari_psr_sci.io._table import read_spectra, write_spectra
+
+__all__ = [
+    "CUBE_SUFFIXES",
+    "PROFILE_SUFFIX",
+    "Contents",
+    "Entry",
+    "PathLike",
+    "atomic",
+    "cube_files",
+    "find_mask",
+    "grey",
+    "inspect",
+    "locate",
+    "mask_fits",
+    "read_capture",
+    "read_cube",
+    "read_image",
+    "read_instrument",
+    "read_profile",
+    "read_spectra",
+    "stem",
+    "stored_geometry",
+    "write_capture",
+    "write_cube",
+    "write_profile",
+    "write_spectra",
+]

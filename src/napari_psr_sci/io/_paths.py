@@ -1,0 +1,55 @@
+"""Naming files, and failing safely while reading or writing them."""
+
+from __future__ import annotations
+
+import os
+import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TypeAlias
+
+from napari_psr_sci.errors import InputError
+
+PathLike: TypeAlias = str | os.PathLike[str]
+
+
+def locate(source: PathLike) -> tuple[Path, str | None]:
+    """Split ``file.mat::name`` into the file, which must exist, and the array's name."""
+    file, _, name = os.fspath(source).partition("::")
+    path = Path(file).expanduser()
+    if not path.exists():
+        raise InputError(f"There is no file {path}.")
+    return path, name or None
+
+
+def stem(path: Path) -> str:
+    return path.name if path.is_dir() else path.stem.removesuffix(".ome")
+
+
+@contextmanager
+def reading(path: Path) -> Iterator[None]:
+    """Turn whatever a format's library raises on a bad file into one clear message."""
+    try:
+        yield
+    except (InputError, MemoryError, PermissionError):
+        raise
+    except Exception as error:
+        raise InputError(
+            f"Cannot read {path.name}: it is truncated, damaged, or not what its name says ({error})."
+        ) from error
+
+
+@contextmanager
+def atomic(path: Path) -> Iterator[Path]:
+    """Yield a path to write to. It replaces `path` on success, and is removed on failure."""
+    if not path.parent.is_dir():
+        raise InputError(f"There is no folder {path.parent}.")
+    draft = path.with_name(f".{secrets.token_hex(6)}.partial")
+    try:
+        yield draft
+        with draft.open("r+b") as file:
+            os.fsync(file.fileno())
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)

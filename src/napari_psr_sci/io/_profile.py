@@ -1,0 +1,54 @@
+"""Instrument profiles: an NPZ archive of the mask, any dark and flat frames, and a JSON record."""
+
+from __future__ import annotations
+
+import json
+from dataclasses import asdict
+from pathlib import Path
+
+import numpy as np
+
+from napari_psr_sci.errors import InputError
+from napari_psr_sci.instrument import Calibration, Instrument
+from napari_psr_sci.io import _numpy
+from napari_psr_sci.io._paths import PathLike, atomic, locate, reading
+from napari_psr_sci.settings import Settings
+
+PROFILE_SUFFIX = ".psrsci"
+_VERSION = 1
+_ARRAYS = ("mask", "dark", "flat")
+_FIELDS = ("bands", "step", "shifts", "direction", "wavelengths")
+
+
+def write_profile(path: PathLike, instrument: Instrument, settings: Settings | None = None) -> None:
+    """Save an instrument and its settings. The device is left out, since it is the computer's."""
+    chosen = asdict(settings or Settings())
+    del chosen["device"]
+    record = {
+        "version": _VERSION,
+        "instrument": {name: np.asarray(getattr(instrument, name)).tolist() for name in _FIELDS},
+        "calibration": asdict(instrument.calibration) if instrument.calibration else None,
+        "settings": chosen,
+    }
+    arrays = {name: array for name in _ARRAYS if (array := getattr(instrument, name)) is not None}
+    with atomic(Path(path)) as draft, draft.open("wb") as file:
+        np.savez_compressed(file, profile=json.dumps(record), **arrays)
+
+
+def read_profile(source: PathLike) -> tuple[Instrument, Settings]:
+    path, _ = locate(source)
+    with reading(path):
+        contents = _numpy.inspect_npz(path)
+        text = contents.small("profile")
+        if text is None:
+            raise InputError(f"{path.name} is not an instrument profile.")
+        record = json.loads(str(text[0]))
+        if record["version"] > _VERSION:
+            raise InputError(f"{path.name} needs a newer release of napari-psr-sci.")
+        arrays = {
+            entry.name: contents.array(entry) for entry in contents.entries if entry.name in _ARRAYS
+        }
+        found = record["calibration"]
+        calibration = Calibration(**found | {"shift": tuple(found["shift"])}) if found else None
+        instrument = Instrument(**arrays, **record["instrument"], calibration=calibration)
+        return instrument, Settings(**record["settings"])

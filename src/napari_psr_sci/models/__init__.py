@@ -1,0 +1,1 @@
+"""The networks, the form of their input, and their store on disk."""

@@ -1,0 +1,110 @@
+"""A capture in the form that the networks were trained on."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from napari_psr_sci.arrays import Floats
+from napari_psr_sci.frame import Frame
+from napari_psr_sci.physics import Cassi, noise_variance
+from napari_psr_sci.wavelengths import resampling_matrix
+
+NETWORK_BANDS = 28
+_SIDE_MULTIPLE = 16
+
+
+class BandMap:
+    """Resamples cubes between an instrument's bands and the 28 that the networks work on.
+
+    Stretching few bands over all 28 is some 5 dB better than leaving the spare ones dark.
+    """
+
+    def __init__(self, bands: int, device: torch.device) -> None:
+        self._to_network = self._from_network = None
+        if bands != NETWORK_BANDS:
+            ours, theirs = np.linspace(0, 1, NETWORK_BANDS), np.linspace(0, 1, bands)
+            self._to_network = torch.tensor(resampling_matrix(theirs, ours), device=device)
+            self._from_network = torch.tensor(resampling_matrix(ours, theirs), device=device)
+
+    def to_network(self, cube: Tensor) -> Tensor:
+        return self._apply(self._to_network, cube)
+
+    def from_network(self, cube: Tensor) -> Tensor:
+        return self._apply(self._from_network, cube)
+
+    @staticmethod
+    def _apply(matrix: Tensor | None, cube: Tensor) -> Tensor:
+        return cube if matrix is None else (matrix @ cube.flatten(2)).unflatten(2, cube.shape[2:])
+
+
+@dataclass
+class Problem:
+    """A scaled and padded capture: the mask has a mean of 1/2, and the cube an RMS near 1."""
+
+    operator: Cassi
+    snapshot: Tensor
+    valid: Tensor
+    noise_variance: Tensor
+    planes: Tensor
+    """What the networks are told of each pixel: its mask value, the noise level, and a one."""
+    band_map: BandMap
+    size: tuple[int, int]
+    """The cube's height and width before padding."""
+    unit: float
+    """The factor that takes a cube back to the snapshot's units."""
+
+    @classmethod
+    def pose(cls, frame: Frame, noise: float, device: torch.device) -> Problem:
+        """`noise` is the RMS of the noise over the RMS of the snapshot."""
+        snapshot, mask, valid = (
+            torch.tensor(np.ascontiguousarray(array), dtype=torch.float32, device=device)
+            for array in (frame.snapshot, frame.mask, frame.valid)
+        )
+        shifts = frame.shifts
+        height, width = mask.shape[1:]
+        padding = (0, -width % _SIDE_MULTIPLE, 0, -height % _SIDE_MULTIPLE)
+        mask_unit = 2 * float(mask.mean())
+        snapshot_unit = float(snapshot.square().mean().sqrt()) / (len(shifts) / 2) or 1.0
+        snapshot = snapshot / snapshot_unit
+        mask = F.pad(mask / mask_unit, padding)[None]
+        code = 2 * mask.mean(1, keepdim=True) - 1
+        level = torch.full_like(code, noise / 0.005).log1p() / 2
+        return cls(
+            operator=Cassi(mask, shifts),
+            snapshot=F.pad(snapshot, padding)[None],
+            valid=F.pad(valid, padding)[None],
+            noise_variance=F.pad(noise_variance(snapshot, noise), padding)[None] + 1e-5,
+            planes=torch.cat([code, level, torch.ones_like(code)], 1),
+            band_map=BandMap(len(shifts), mask.device),
+            size=(height, width),
+            unit=snapshot_unit / mask_unit,
+        )
+
+    def residual(self, cube: Tensor) -> Tensor:
+        """What the cube leaves unexplained of the valid pixels."""
+        return (self.snapshot - self.operator.forward(cube)) * self.valid
+
+    def innovation(self, cube: Tensor, std: Tensor) -> Tensor:
+        return self.operator.innovation(self.residual(cube), std, self.noise_variance, self.valid)
+
+    def mirrored(self) -> Problem:
+        """The same capture upside down."""
+        images = ("snapshot", "valid", "noise_variance", "planes")
+        flipped: dict[str, Any] = {name: self.flip(getattr(self, name)) for name in images}
+        operator = Cassi(self.flip(self.operator.mask), self.operator.shifts)
+        return replace(self, operator=operator, **flipped)
+
+    def flip(self, image: Tensor) -> Tensor:
+        """Turn the rows upside down, leaving the padding below."""
+        height = self.size[0]
+        return torch.cat([image[..., :height, :].flip(-2), image[..., height:, :]], -2)
+
+    def restore(self, cube: Tensor) -> Floats:
+        """Undo the padding and scaling of a ``(1, C, H, W)`` result, and drop the first axis."""
+        return (cube[0, :, : self.size[0], : self.size[1]] * self.unit).cpu().numpy()

@@ -1,0 +1,85 @@
+"""The U-Net that both the predictor and the refiner are built on."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from itertools import pairwise
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+
+class GatedBlock(nn.Module):
+    """A residual block, normalised pixel by pixel and steered by a code."""
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.expand = nn.Conv2d(width, 2 * width, 3, padding=1, bias=False)
+        self.project = nn.Conv2d(width, width, 1, bias=False)
+
+    def forward(self, x: Tensor, code: Tensor) -> Tensor:
+        """`code` is ``(N or 1, 3 * width)``: a gain before the convolution and a bias after it."""
+        width = x.shape[1]
+        gain, bias = code[:, :, None, None].split([width, 2 * width], 1)
+        normed = F.rms_norm(x.float().movedim(1, -1), (width,), eps=1e-4).movedim(-1, 1)
+        expanded = self.expand((normed * (1 + gain)).to(x.dtype)).add_(bias.to(x.dtype))
+        value, gate = expanded.chunk(2, 1)
+        update: Tensor = self.project(F.silu(gate) * value)
+        return update.add_(x)
+
+
+class UNet(nn.Module):
+    """Works from half the input size down, and hands its features on to the next call.
+
+    It uses no image-wide statistic, so any part of a frame can be run on its own.
+    """
+
+    def __init__(self, inputs: int, outputs: int, widths: Sequence[int]) -> None:
+        super().__init__()
+        self.head = nn.Conv2d(inputs, widths[0], 2, stride=2)
+        self.encoder = nn.ModuleList(GatedBlock(width) for width in widths)
+        self.decoder = nn.ModuleList(GatedBlock(width) for width in widths)
+        self.down = nn.ModuleList(
+            nn.Conv2d(fine, coarse, 2, stride=2, bias=False) for fine, coarse in pairwise(widths)
+        )
+        self.up = nn.ModuleList(
+            nn.ConvTranspose2d(coarse, fine, 2, stride=2, bias=False)
+            for fine, coarse in pairwise(widths)
+        )
+        self.tail = nn.Conv2d(widths[0], outputs, 3, padding=1)
+        self._code_sizes = [factor * width for width in widths for factor in (3, 3, 1)]
+        self.code_size = sum(self._code_sizes)
+
+    def forward(
+        self, planes: Sequence[Tensor], code: Tensor, memory: Sequence[Tensor] = ()
+    ) -> tuple[Tensor, list[Tensor]]:
+        """Return the float32 output, at half size, and the memory for the next call.
+
+        `planes` are stacked as channels; the channels that they leave over are zero.
+        """
+        codes = code.float().split(self._code_sizes, 1)
+        x = self.head(self._stack(planes))
+        features = []
+        for level, block in enumerate(self.encoder):
+            if level:
+                x = self.down[level - 1](x)
+            if memory:
+                kept = torch.sigmoid(codes[3 * level + 2])[:, :, None, None].to(x.dtype)
+                x = torch.addcmul(x, memory[level], kept)
+            x = block(x, codes[3 * level])
+            features.append(x)
+        for level in reversed(range(len(features))):
+            if level < len(self.up):
+                x = features[level] + self.up[level](x)
+            x = features[level] = self.decoder[level](x, codes[3 * level + 1])
+        return self.tail(x).float(), features
+
+    def _stack(self, planes: Sequence[Tensor]) -> Tensor:
+        count, _, height, width = planes[0].shape
+        stacked = self.head.weight.new_zeros(count, height, width, self.head.in_channels)
+        stacked, start = stacked.movedim(-1, 1), 0
+        for plane in planes:
+            stacked[:, start : start + plane.shape[1]] = plane
+            start += plane.shape[1]
+        return stacked

@@ -1,0 +1,62 @@
+"""Reconstructing part of a scene."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from napari_psr_sci.arrays import Floats
+from napari_psr_sci.errors import InputError
+from napari_psr_sci.geometry import Geometry
+
+if TYPE_CHECKING:
+    from napari_psr_sci.frame import Frame
+
+_CONTEXT = 16
+
+
+@dataclass(frozen=True)
+class Region:
+    """The scene's pixels ``[top:bottom, left:right]``."""
+
+    top: int
+    left: int
+    bottom: int
+    right: int
+
+
+class Window:
+    """The part of a frame that a region depends on, and the way back to the user's pixels."""
+
+    def __init__(self, frame: Frame, geometry: Geometry, region: Region | None) -> None:
+        self._geometry = geometry
+        inside = np.full(frame.mask.shape[1:], region is None)
+        if region:
+            top, left, bottom, right = np.maximum(
+                [region.top, region.left, region.bottom, region.right], 0
+            )
+            geometry.from_canonical(inside)[top:bottom, left:right] = True
+        if not inside.any():
+            raise InputError("The region lies outside the scene.")
+        top, bottom = np.flatnonzero(inside.any(1))[[0, -1]] + [0, 1]
+        left, right = np.flatnonzero(inside.any(0))[[0, -1]] + [0, 1]
+        # The region shares snapshot pixels with everything within one span of it.
+        reach = geometry.span + _CONTEXT
+        row, column = max(top - _CONTEXT, 0), max(left - reach, 0)
+        rows = frame.rows(slice(row, bottom + _CONTEXT))
+        self.frame = rows.columns(column, min(right + reach, inside.shape[1]))
+        self._box = np.array([top - row, bottom - row, left - column, right - column])
+
+    def export(self, array: Floats, zoom: int = 1) -> Floats:
+        """Cut a canonical ``(..., H, W)`` result down to the region, and turn it the user's way."""
+        top, bottom, left, right = self._box * zoom
+        return np.ascontiguousarray(
+            self._geometry.from_canonical(array[..., top:bottom, left:right])
+        )
+
+    def export_snapshot(self, snapshot: Floats) -> Floats:
+        top, bottom, left, right = self._box
+        cut = snapshot[top:bottom, left : right + self._geometry.span]
+        return np.ascontiguousarray(self._geometry.from_canonical(cut))

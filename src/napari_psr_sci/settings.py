@@ -1,0 +1,81 @@
+"""How to reconstruct. The widget, the command and the library all fill in the same `Settings`."""
+
+from __future__ import annotations
+
+from dataclasses import asdict, dataclass, replace
+from typing import Any, Literal, TypeAlias
+
+from napari_psr_sci.errors import InputError
+
+Quality: TypeAlias = Literal["fast", "balanced", "best"]
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """The work that a preset stands for."""
+
+    stages: int
+    mirror: bool
+    """Also predict from the capture upside down, and average."""
+    steps: int
+    guidance: float
+    detail: float
+    samples: int
+
+
+PRESETS: dict[Quality, Recipe] = {
+    "fast": Recipe(stages=5, mirror=False, steps=0, guidance=1.0, detail=0.15, samples=1),
+    "balanced": Recipe(stages=10, mirror=False, steps=2, guidance=1.0, detail=0.15, samples=1),
+    "best": Recipe(stages=10, mirror=True, steps=2, guidance=1.0, detail=0.15, samples=4),
+}
+
+LIMITS = {
+    "steps": (0, 100),
+    "guidance": (0, 2),
+    "detail": (0, 1),
+    "samples": (1, 64),
+    "seed": (0, 2**31 - 1),
+    "noise": (0, 1),
+    "black_level": (-1e30, 1e30),
+}
+
+
+@dataclass(frozen=True)
+class Settings:
+    """A preset, and whatever overrides it."""
+
+    quality: Quality = "balanced"
+    steps: int | None = None
+    """Diffusion steps. 0 stops at the prediction."""
+    guidance: float | None = None
+    """How hard each step is pulled toward the snapshot and the prediction."""
+    detail: float | None = None
+    """The share of diffusion's change that is kept."""
+    samples: int | None = None
+    """Diffusion samples to average."""
+    seed: int = 0
+    noise: float | None = None
+    """The noise's RMS over the snapshot's. Estimated if None."""
+    black_level: float | None = None
+    """In the snapshot's units, after any dark frame. Estimated if None."""
+    calibrate: bool = True
+    """Check the mask against the snapshot and align it, and find the black level."""
+    device: str = "auto"
+
+    def __post_init__(self) -> None:
+        if self.quality not in PRESETS:
+            raise InputError(f"The quality is one of {', '.join(PRESETS)}; got {self.quality!r}.")
+        for name, (low, high) in LIMITS.items():
+            value = getattr(self, name)
+            if value is not None and not low <= value <= high:
+                raise InputError(f"The setting {name} runs from {low} to {high}; got {value}.")
+
+    def told(self, **chosen: Any) -> Settings:
+        """A copy with the fields that are not None replaced."""
+        return replace(self, **{name: value for name, value in chosen.items() if value is not None})
+
+    @property
+    def recipe(self) -> Recipe:
+        preset = asdict(PRESETS[self.quality])
+        chosen = {k: v for k, v in asdict(self).items() if k in preset and v is not None}
+        return Recipe(**(preset | chosen))
