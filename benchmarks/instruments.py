@@ -90,7 +90,9 @@ def geometry():
             extra = np.subtract(true_mask.shape[-2:], 256)
             scene = np.pad(cube(name), [(0, 0), *((0, n) for n in extra)], "reflect")
             capture = psr.simulate(scene, true_mask, **rig)
-            result = psr.reconstruct(capture.snapshot, true_mask if given is None else given, **told)
+            result = psr.reconstruct(
+                capture.snapshot, true_mask if given is None else given, **told
+            )
             scores.append(psnr(result.cube, capture.truth.data))
         row(label, scores - aligned(), "+.2f")
 

@@ -83,3 +83,9 @@ class Instrument:
         if "mask" in known:
             known["calibration"] = None
         return replace(self, **known)
+
+    def filled(self, **stored: Any) -> Instrument:
+        """A copy in which what a file states fills the fields that are still open."""
+        if (self.bands, self.step) != (None, None):
+            stored.pop("shifts", None)
+        return replace(self, **{k: v for k, v in stored.items() if getattr(self, k) is None})

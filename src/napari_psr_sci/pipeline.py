@@ -5,7 +5,6 @@ from __future__ import annotations
 import hashlib
 from collections.abc import Callable
 from dataclasses import asdict, dataclass, replace
-from functools import partial
 from itertools import islice
 from typing import Any, TypeAlias
 
@@ -22,7 +21,6 @@ from napari_psr_sci.cube import Cube
 from napari_psr_sci.device import Device
 from napari_psr_sci.errors import InputError
 from napari_psr_sci.frame import Frame
-from napari_psr_sci.models.predictor import Stage
 from napari_psr_sci.models.problem import Problem
 from napari_psr_sci.models.store import Model, load_model
 from napari_psr_sci.region import Region, Window

@@ -11,6 +11,7 @@ from napari_psr_sci.cube import Cube
 from napari_psr_sci.instrument import Instrument
 
 T = TypeVar("T")
+E = TypeVar("E")
 
 
 @dataclass(frozen=True)
@@ -19,6 +20,8 @@ class Progress:
     message: str
     preview: Callable[[], Cube] | None = None
     """Makes the cube as it stands. Call it before asking for the next event, or not at all."""
+    settled: bool = False
+    """Whether the preview is a stack whose finished frames will not change."""
 
 
 Job: TypeAlias = Generator[Progress, None, T]
@@ -37,7 +40,7 @@ def finish(job: Job[T], on_progress: Callable[[Progress], object] | None = None)
             on_progress(event)
 
 
-def relay(job: Job[T], change: Callable[[Progress], Progress]) -> Job[T]:
+def relay(job: Job[T], change: Callable[[Progress], E]) -> Generator[E, None, T]:
     """Run a job within another, passing its events through `change`."""
     try:
         while True:

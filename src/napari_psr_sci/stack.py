@@ -14,10 +14,9 @@ import psutil
 
 from napari_psr_sci import pipeline
 from napari_psr_sci.arrays import Floats
-from napari_psr_sci.capture import Capture
-from napari_psr_sci.cube import Cube
 from napari_psr_sci.calibration.defects import is_empty
 from napari_psr_sci.calibration.fitting import Prepared
+from napari_psr_sci.capture import Capture
 from napari_psr_sci.errors import InputError
 from napari_psr_sci.region import Region
 from napari_psr_sci.result import Job, Progress, Reconstruction, relay
@@ -61,9 +60,12 @@ def run(capture: Capture, settings: Settings, region: Region | None = None) -> J
             )
         for name, array in arrays.items():
             array[index] = getattr(result, name)
-        preview = partial(Cube, arrays["cube"], first.wavelengths)
+        preview = partial(replace, first.as_cube(), data=arrays["cube"])
         yield Progress(
-            (done + 1) / len(order), f"Frame {done + 1} of {len(order)} is done", preview
+            (done + 1) / len(order),
+            f"Frame {done + 1} of {len(order)} is done",
+            preview,
+            settled=True,
         )
     assert first is not None
     provenance = first.provenance | {"frames": len(order), "calibrated_on_frame": order[0]}

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -45,7 +45,7 @@ def shows_true_colour(wavelengths: Floats | None) -> bool:
 def colour_picture(
     cube: Array, wavelengths: Floats | None, white: Floats | None = None, exposure: float = 0.0
 ) -> Array:
-    """A ``(y, x, 3)`` uint8 sRGB picture of a ``(band, y, x)`` cube.
+    """A ``(y, x, 3)`` uint8 sRGB picture of a ``(band, y, x)`` cube, or one of each in a stack.
 
     It is in true colour where `shows_true_colour`. Otherwise the thirds of the band range, from
     the shortest wavelength or the first band on, are blue, green and red. The spectrum `white`
@@ -58,19 +58,17 @@ def colour_picture(
         daylight = np.linalg.solve(_XYZ_TO_SRGB, np.ones(3))
         weights = _XYZ_TO_SRGB @ (daylight[:, None] * _balanced(matching, white))
     else:
-        rank = np.arange(len(cube)) if wavelengths is None else np.argsort(np.argsort(wavelengths))
+        bands = cube.shape[-3]
+        rank = np.arange(bands) if wavelengths is None else np.argsort(np.argsort(wavelengths))
         centres = np.array([[5], [3], [1]]) / 6
-        weights = _balanced(
-            np.exp(-0.5 * (((rank + 0.5) / len(cube) - centres) / 0.13) ** 2), white
-        )
-    linear = np.tensordot(weights.astype(np.float32), np.asarray(cube, np.float32), 1)
-    return _encode(linear / _bright(linear) * 2.0**exposure)
+        weights = _balanced(np.exp(-0.5 * (((rank + 0.5) / bands - centres) / 0.13) ** 2), white)
+    mix = weights.astype(np.float32)
+    return _render(cube, lambda part: np.tensordot(mix, part, 1), exposure, together=True)
 
 
 def false_colour(cube: Array, bands: Sequence[int], exposure: float = 0.0) -> Array:
     """Three bands as red, green and blue, each scaled to its own brightest values."""
-    planes = [np.asarray(cube[band], np.float32) for band in bands]
-    return _encode(np.stack([plane / _bright(plane) for plane in planes]) * 2.0**exposure)
+    return _render(cube, lambda part: part[list(bands)], exposure, together=False)
 
 
 def wavelength_colour(nm: float) -> tuple[float, float, float]:
@@ -83,14 +81,28 @@ def wavelength_colour(nm: float) -> tuple[float, float, float]:
     return float(red), float(green), float(blue)
 
 
+def _render(
+    cube: Array, channels: Callable[[Floats], Floats], exposure: float, together: bool
+) -> Array:
+    """Expose all frames alike, so that a change of brightness over time stays visible."""
+    frames = cube if cube.ndim == 4 else cube[None]
+    stride = 1 + int(np.sqrt(cube.size / cube.shape[-3] / 500_000))
+    sample = np.stack(
+        [channels(np.asarray(f[:, ::stride, ::stride], np.float32)) for f in frames], 1
+    )
+    bright = np.array([_bright(sample)] if together else [_bright(each) for each in sample])
+    gain = (2.0**exposure / bright).astype(np.float32)[:, None, None]
+    pictures = np.stack([_encode(gain * channels(np.asarray(f, np.float32))) for f in frames])
+    return pictures if cube.ndim == 4 else pictures[0]
+
+
 def _balanced(weights: Floats, white: Floats | None) -> Floats:
     response = weights.sum(1) if white is None else weights @ white
     return weights / np.maximum(response, 1e-3 * response.max())[:, None]
 
 
 def _bright(values: Floats) -> float:
-    sample = values.ravel()[:: 1 + 2 * (values.size // 1_000_000)]
-    sample = sample[np.isfinite(sample)]
+    sample = values[np.isfinite(values)]
     return (
         max(float(np.quantile(sample, 0.998)), 0.02 * float(sample.max()), 1e-30)
         if sample.size

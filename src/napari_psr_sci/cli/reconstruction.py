@@ -157,7 +157,10 @@ def _with_progress_bar(job: Job[T]) -> T:
     from napari_psr_sci.result import Progress, finish
 
     with tqdm(
-        total=1.0, bar_format="{percentage:3.0f}%|{bar:30}| {elapsed} {desc}", leave=False
+        total=1.0,
+        bar_format="{percentage:3.0f}%|{bar:30}| {elapsed} {desc}",
+        leave=False,
+        disable=None,
     ) as bar:
 
         def show(event: Progress) -> None:

@@ -1,14 +1,14 @@
 """Reading and writing files. Arrays are converted to ``(band, y, x)`` here, and nowhere else."""
 
 from napari_psr_sci.io._captures import (
-    find_mask,
+    fitting_masks,
     mask_fits,
     read_capture,
     read_instrument,
     stored_geometry,
     write_capture,
 )
-from napari_psr_sci.io._contents import Contents, Entry, grey
+from napari_psr_sci.io._contents import Contents, Entry, grey, nanometres
 from napari_psr_sci.io._formats import (
     CUBE_SUFFIXES,
     cube_files,
@@ -29,11 +29,12 @@ __all__ = [
     "PathLike",
     "atomic",
     "cube_files",
-    "find_mask",
+    "fitting_masks",
     "grey",
     "inspect",
     "locate",
     "mask_fits",
+    "nanometres",
     "read_capture",
     "read_cube",
     "read_image",

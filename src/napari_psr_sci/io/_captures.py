@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from dataclasses import replace
+from collections.abc import Iterator, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -31,7 +30,7 @@ def read_capture(source: PathLike, instrument: Instrument | None = None) -> Capt
     contents = inspect(path)
     found = contents.candidates("snapshot")
     if len(found) > 1:
-        found = [e for e in found if any(mask_fits(e, m) for m in contents.entries)] or found
+        found = [e for e in found if any(_pair(e, m) for m in contents.entries)] or found
     entry = contents.choose("snapshot", name, found)
     capture = partial(
         Capture, contents.frames(entry), snapshot_name=path.name, pixel_size=contents.pixel_size
@@ -45,11 +44,7 @@ def read_capture(source: PathLike, instrument: Instrument | None = None) -> Capt
             )
         instrument = _instrument(*place)
         capture = partial(capture, mask_name=place[0].path.name, mask_file=str(place[0].path))
-    stored = stored_geometry(contents)
-    if (instrument.bands, instrument.step) != (None, None) or instrument.shifts is not None:
-        stored.pop("shifts", None)
-    unset = {key: value for key, value in stored.items() if getattr(instrument, key) is None}
-    return capture(replace(instrument, **unset))
+    return capture(instrument.filled(**stored_geometry(contents)))
 
 
 def read_instrument(source: PathLike) -> Instrument:
@@ -65,23 +60,29 @@ def find_mask(contents: Contents, snapshot: Entry) -> tuple[Contents, Entry] | N
     The nearest one of a fitting shape is taken; failing that the nearest, so that the error
     that follows can name both shapes.
     """
-    nearest = None
+    if fitting := fitting_masks(contents, snapshot):
+        place = fitting[0][0]
+        return place, place.choose("mask", among=[entry for _, entry in fitting])
     for place in _places(contents):
         masks = [entry for entry in place.candidates("mask") if entry is not snapshot]
-        if fitting := [entry for entry in masks if mask_fits(snapshot, entry)]:
+        if masks and (place is not contents or masks[0].role):
+            return place, masks[0]
+    return None
+
+
+def fitting_masks(contents: Contents, snapshot: Entry) -> list[tuple[Contents, Entry]]:
+    """The masks that `find_mask` chooses among, if their shapes fit the snapshot's."""
+    for place in _places(contents):
+        if fitting := [entry for entry in place.candidates("mask") if _pair(snapshot, entry)]:
             plain = [entry for entry in fitting if entry.key == "mask"]
-            return place, place.choose("mask", among=plain or fitting)
-        if masks and nearest is None and (place is not contents or masks[0].role):
-            nearest = place, masks[0]
-    return nearest
+            return [(place, entry) for entry in plain or fitting]
+    return []
 
 
-def mask_fits(snapshot: Entry, mask: Entry) -> bool:
+def mask_fits(snapshot: Sequence[int], mask: Sequence[int]) -> bool:
     """Whether two shapes could be a snapshot's and its mask's, in any order of their axes."""
-    if mask is snapshot or not mask.fits("mask"):
-        return False
-    (short, long), plane = sorted(snapshot.sides)[-2:], sorted(mask.sides)[-2:]
-    least = 7 if len(mask.sides) == 2 else 0
+    (short, long), plane = sorted(snapshot)[-2:], sorted(mask)[-2:]
+    least = 7 if len(mask) == 2 else 0
     return any(
         a == c and least <= b - d <= _LONGEST_SPAN
         for a, b in ((short, long), (long, short))
@@ -119,6 +120,10 @@ def write_capture(path: PathLike, capture: Capture) -> None:
             **_mat.labels(capture.truth),
         }
     _mat.write(path, variables, compress=True)
+
+
+def _pair(snapshot: Entry, mask: Entry) -> bool:
+    return mask is not snapshot and mask.fits("mask") and mask_fits(snapshot.sides, mask.sides)
 
 
 def _instrument(contents: Contents, entry: Entry) -> Instrument:

@@ -1,0 +1,152 @@
+"""Any image layer, ours or not, seen as a cube."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from napari_psr_sci import io
+from napari_psr_sci.analysis.spectra import Spectrum
+from napari_psr_sci.arrays import Array, Floats
+from napari_psr_sci.cube import Cube
+from napari_psr_sci.errors import InputError
+from napari_psr_sci.plugin.layer_data import band_axis, own_axes, record_of
+
+if TYPE_CHECKING:
+    from napari.components import ViewerModel
+    from napari.layers import Image, Layer
+
+
+def could_be_cube(layer: Layer) -> bool:
+    role = record_of(layer.metadata).get("role", "cube")
+    return getattr(layer, "rgb", None) is False and layer.ndim > 2 and role == "cube"
+
+
+def visible_cubes(viewer: ViewerModel) -> list[CubeLayer]:
+    """The topmost first."""
+    cubes = (CubeLayer.of(layer, viewer) for layer in reversed(viewer.layers) if layer.visible)
+    return [cube for cube in cubes if cube]
+
+
+def full_size(layer: Layer) -> Array:
+    data: Array = layer.data[0] if layer.multiscale else layer.data
+    return data
+
+
+def stated_wavelengths(metadata: dict[str, Any], bands: int) -> Floats | None:
+    """A layer's wavelengths in nm, if it has one for each band."""
+    given = np.asarray(metadata.get("wavelengths"))
+    return io.nanometres(given) if given.size == bands and given.dtype.kind in "iuf" else None
+
+
+def pixel_size(scale: Sequence[float], units: Sequence[Any]) -> tuple[float, float] | None:
+    """(y, x) in µm, if the last two axes have units of length."""
+    sizes = [abs(step) * unit for step, unit in zip(scale[-2:], units[-2:], strict=True)]
+    if not all(size.check("[length]") for size in sizes):
+        return None
+    y, x = (float(size.m_as("micrometer")) for size in sizes)
+    return y, x
+
+
+def slider_indices(layer: Layer, viewer: ViewerModel) -> list[int]:
+    """Where the sliders stand in each of a layer's leading axes, or as near as it reaches."""
+    place = np.rint(layer.world_to_data(viewer.dims.point)[:-2])
+    last = np.subtract(full_size(layer).shape[: len(place)], 1)
+    indices: list[int] = place.clip(0, last).astype(int).tolist()
+    return indices
+
+
+def plane_to_world(layer: Layer) -> Floats:
+    """The 3 x 3 affine matrix from a layer's (y, x) to the viewer's."""
+    origin, down, right = (
+        np.array(layer.data_to_world((0,) * (layer.ndim - 2) + corner)[-2:])
+        for corner in ((0, 0), (1, 0), (0, 1))
+    )
+    return np.vstack([np.column_stack([down - origin, right - origin, origin]), [0, 0, 1]])
+
+
+@dataclass(frozen=True, eq=False)
+class CubeLayer:
+    layer: Image
+    viewer: ViewerModel
+    axis: int
+    wavelengths: Floats | None
+
+    @classmethod
+    def of(cls, layer: Layer | None, viewer: ViewerModel) -> CubeLayer | None:
+        if layer is None or not could_be_cube(layer):
+            return None
+        shape = layer.data.shape
+        axis = band_axis(shape, layer.metadata)
+        if axis is None:
+            return None
+        return cls(layer, viewer, axis, stated_wavelengths(layer.metadata, shape[axis]))
+
+    @classmethod
+    def needed(cls, layer: Layer | None, viewer: ViewerModel) -> CubeLayer:
+        if cube := cls.of(layer, viewer):
+            return cube
+        if layer is None:
+            raise InputError("Open or reconstruct a cube first.")
+        raise InputError(f"Say which axis of {layer.name} holds the bands, in the Spectrum widget.")
+
+    @property
+    def bands(self) -> int:
+        return int(self.layer.data.shape[self.axis])
+
+    @property
+    def band(self) -> int:
+        """The band on show."""
+        return slider_indices(self.layer, self.viewer)[self.axis]
+
+    @property
+    def slider(self) -> int:
+        """The viewer's axis that moves through the bands."""
+        return int(self.viewer.dims.ndim - self.layer.ndim + self.axis)
+
+    @property
+    def position(self) -> tuple[int | slice, ...]:
+        """The index that takes the ``(band, y, x)`` cube on show from the layer's data."""
+        indices = slider_indices(self.layer, self.viewer)
+        return tuple(slice(None) if axis == self.axis else i for axis, i in enumerate(indices))
+
+    def band_label(self, band: int) -> str:
+        return f"band {band}" if self.wavelengths is None else f"{self.wavelengths[band]:g} nm"
+
+    def current(self) -> Cube:
+        """The cube on show. Its data is as lazy as the layer's."""
+        return self._cube(full_size(self.layer)[self.position])
+
+    def whole(self) -> Cube:
+        """All frames of a stack of ours; of other images, the cube on show."""
+        if record_of(self.layer.metadata):
+            return self._cube(own_axes(self.layer.data, self.layer.metadata))
+        return self.current()
+
+    def spectrum_at(self, world: Sequence[float]) -> Spectrum | None:
+        """The spectrum of one pixel, with its 90% band if it has one; None outside the cube."""
+        data = full_size(self.layer)
+        y, x = np.rint(self.layer.world_to_data(world)[-2:]).astype(int).tolist()
+        if not (0 <= y < data.shape[-2] and 0 <= x < data.shape[-1]):
+            return None
+        position, spread = self.position, None
+        interval = record_of(self.layer.metadata).get("interval")
+        if interval is not None and interval.shape[-2:] == data.shape[-2:]:
+            spread = np.array(interval[(*position[: self.axis + 1], y, x)], float)
+        values = np.array(data[(*position, y, x)], float)
+        return Spectrum(self.layer.name, self.wavelengths, values, spread)
+
+    def uncover(self) -> None:
+        """Hide the colour views that lie over the cube."""
+        for layer in list(self.viewer.layers)[self.viewer.layers.index(self.layer) + 1 :]:
+            if record_of(layer.metadata).get("role") == "colour":
+                layer.visible = False
+
+    def _cube(self, data: Array) -> Cube:
+        provenance = record_of(self.layer.metadata).get("provenance", {})
+        return Cube(
+            data, self.wavelengths, pixel_size(self.layer.scale, self.layer.units), provenance
+        )

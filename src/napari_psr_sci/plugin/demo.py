@@ -1,0 +1,18 @@
+"""A viewer with a sample open and the widgets docked."""
+
+from __future__ import annotations
+
+import napari
+
+from napari_psr_sci.plugin.controls import PLUGIN, dock_spectrum
+from napari_psr_sci.samples import sample_path
+
+
+def open_demo(sample: str, viewer: napari.Viewer | None = None) -> napari.Viewer:
+    # A wrong name or a failed download is reported before any window opens.
+    sample_path(sample)
+    viewer = viewer or napari.Viewer()
+    viewer.open_sample(PLUGIN, sample)
+    viewer.window.add_plugin_dock_widget(PLUGIN, "Reconstruct")
+    dock_spectrum(viewer)
+    return viewer

@@ -1,0 +1,116 @@
+"""Adding our layers to a viewer, and keeping it in step with the band slider."""
+
+from __future__ import annotations
+
+import sys
+import weakref
+from typing import TYPE_CHECKING, Any
+
+from napari_psr_sci.analysis.colour import wavelength_colour
+from napari_psr_sci.plugin.arrangement import arrange, rearrange
+from napari_psr_sci.plugin.cube_layer import CubeLayer, visible_cubes
+from napari_psr_sci.plugin.layer_data import LayerData
+
+if TYPE_CHECKING:
+    from napari.components import ViewerModel
+    from napari.layers import Image
+
+_followers: dict[int, BandFollower] = {}
+
+
+def attach(viewer: ViewerModel) -> ViewerModel:
+    """Start following a viewer's bands. Returns the viewer without the proxy that plugins get."""
+    viewer = getattr(viewer, "__wrapped__", viewer)
+    if id(viewer) not in _followers:
+        _followers[id(viewer)] = BandFollower(viewer)
+        weakref.finalize(viewer, _followers.pop, id(viewer), None)
+    return viewer
+
+
+def for_open_viewer(layers: list[LayerData]) -> list[LayerData]:
+    """Arrange what a reader returns. With no window open, neither napari nor Qt gets imported."""
+    viewer = sys.modules["napari"].current_viewer() if "napari.viewer" in sys.modules else None
+    return arrange(layers, attach(viewer) if viewer else None)
+
+
+def show(viewer: ViewerModel, layer: LayerData, replacing: Image | None = None) -> Image:
+    """Add a layer, or update `replacing` in place if that is still open."""
+    [(data, options, _)] = arrange([layer], viewer)
+    if replacing in viewer.layers and replacing is not None and replacing.data.shape == data.shape:
+        replacing.metadata, replacing.data = options["metadata"], data
+        if limits := options.get("contrast_limits"):
+            replacing.contrast_limits_range = replacing.contrast_limits = limits
+        return replacing
+    return viewer.add_image(data, **options)
+
+
+def show_overlaid(viewer: ViewerModel, layers: list[LayerData]) -> None:
+    """Add layers whose colours add up, and that together cover what lies beneath."""
+    for index, (data, options, kind) in enumerate(layers):
+        show(viewer, (data, options | {"blending": "additive" if index else "translucent"}, kind))
+
+
+class BandFollower:
+    """Shows the current band's wavelength, tints cubes by it, and keeps the bands' slider apart."""
+
+    def __init__(self, viewer: ViewerModel) -> None:
+        self._viewer = weakref.ref(viewer)
+        self._shown: tuple[int, int, int] | None = None
+        self._text = ""
+        viewer.dims.events.point.connect(self._on_slide)
+        viewer.layers.events.inserted.connect(self._on_layers, position="last")
+        viewer.layers.events.removed.connect(self._on_layers, position="last")
+        viewer.layers.events.connect(self._on_layer_event)
+        self._on_layers()
+
+    def _on_layers(self, _: Any = None) -> None:
+        if viewer := self._viewer():
+            self._shown = None
+            rearrange(viewer)
+            self._follow(viewer)
+
+    def _on_layer_event(self, event: Any) -> None:
+        if event.type in ("visible", "metadata", "reordered") and (viewer := self._viewer()):
+            self._follow(viewer)
+
+    def _on_slide(self, _: Any) -> None:
+        if viewer := self._viewer():
+            before = self._shown
+            top = self._follow(viewer)
+            # Whoever moves the band slider wants to see the band.
+            if (
+                top
+                and before
+                and self._shown
+                and self._shown[:2] == before[:2]
+                and self._shown != before
+            ):
+                top.uncover()
+
+    def _follow(self, viewer: ViewerModel) -> CubeLayer | None:
+        cubes = [
+            cube
+            for cube in visible_cubes(viewer)
+            if "band_axis" in cube.layer.metadata or cube.wavelengths is not None
+        ]
+        for cube in cubes:
+            if cube.layer.metadata.get("tinted") and cube.wavelengths is not None:
+                cube.layer.colormap = tint(cube.wavelengths[cube.band])
+        top = cubes[0] if cubes else None
+        self._shown = (id(top.layer), top.layer.ndim, top.band) if top else None
+        overlay = viewer.canvas.overlays.text
+        # Text that someone else put there stays.
+        if overlay.text in ("", self._text):
+            self._text = overlay.text = top.band_label(top.band) if top else ""
+            overlay.visible = bool(top)
+        return top
+
+
+def tint(nm: float) -> str:
+    """The colormap of a wavelength."""
+    return ramp(wavelength_colour(nm))
+
+
+def ramp(colour: tuple[float, float, float]) -> str:
+    """The colormap from black to a colour, which napari knows by the colour's hex code."""
+    return "#" + bytes(round(255 * part) for part in colour).hex()

@@ -1,0 +1,145 @@
+"""The layers of one run, from its first preview to its result."""
+
+from __future__ import annotations
+
+import time
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from napari_psr_sci.analysis.colour import colour_picture
+from napari_psr_sci.arrays import Array
+from napari_psr_sci.cube import Cube
+from napari_psr_sci.errors import InputError
+from napari_psr_sci.plugin.arrangement import plane_options
+from napari_psr_sci.plugin.display import show
+from napari_psr_sci.plugin.layer_data import (
+    LayerData,
+    colour_name,
+    contrast_limits,
+    cube_image,
+    image,
+)
+from napari_psr_sci.region import Region
+from napari_psr_sci.result import Progress, Reconstruction
+
+if TYPE_CHECKING:
+    from napari.components import ViewerModel
+    from napari.layers import Image
+
+EXTRAS = {
+    "prediction": "prediction",
+    "subspace before diffusion": "subspace_before",
+    "subspace after diffusion": "subspace_after",
+    "snapshot residual": "residual",
+    "spread of the samples": "spread",
+}
+_PREVIEW_SECONDS = 0.5
+
+
+@dataclass(frozen=True, eq=False)
+class Preview:
+    cube: Cube
+    picture: Array | None
+
+
+class Outputs:
+    def __init__(self, viewer: ViewerModel, inputs: list[Image], region: Region | None) -> None:
+        """`inputs` are hidden while there is a result to see; the first is the snapshot."""
+        self._viewer = viewer
+        self._hidden = [layer for layer in inputs if layer.visible]
+        self._name = inputs[0].name.removesuffix(" meas") + (" region" if region else "")
+        self._place = plane_options(inputs[0], (region.top, region.left) if region else (0, 0))
+        self._previewed = -_PREVIEW_SECONDS
+        self._cube: Image | None = None
+        self._colour: Image | None = None
+        self.result: Reconstruction | None = None
+
+    def prepare(self, event: Progress) -> Preview | None:
+        """Runs in the worker. A stack's frames are all shown; a single cube's stages twice a second."""
+        if event.preview is None:
+            return None
+        if not event.settled and time.monotonic() < self._previewed + _PREVIEW_SECONDS:
+            return None
+        cube, self._previewed = event.preview(), time.monotonic()
+        return Preview(cube, None if event.settled else colour_picture(cube.data, cube.wavelengths))
+
+    def preview(self, preview: Preview) -> None:
+        self._show(preview, {})
+
+    def finish(self, result: Reconstruction, picture: Array) -> None:
+        self.result = result
+        self._show(Preview(result.as_cube(), picture), {"interval": result.interval})
+        error = self._map(result.uncertainty, "expected error", colormap="inferno", visible=False)
+        show(self._viewer, error)
+        self._viewer.layers.selection.active = self._cube
+
+    def abandon(self) -> bool:
+        """Take the previews away. A stack's finished frames stay; returns whether there are any."""
+        if self._cube is not None and self._colour is None:
+            self._cube.name = f"{self._name} cube (unfinished)"
+            return True
+        for layer in (self._colour, self._cube):
+            if layer in self._viewer.layers:
+                self._viewer.layers.remove(layer)
+        for layer in self._hidden:
+            layer.visible = True
+        return False
+
+    def add_extra(self, label: str) -> Image:
+        assert self.result is not None
+        data = getattr(self.result, EXTRAS[label])
+        if data is None:
+            cure = (
+                "several samples, as best has" if label.startswith("spread") else "diffusion steps"
+            )
+            raise InputError(f"This run has no {label}. That needs {cure}.")
+        if label == "prediction":
+            cube = replace(self.result.as_cube(), data=data)
+            cube = replace(cube, provenance=cube.provenance | {"output": label})
+            layer = cube_image(cube, f"{self._name} {label}", **self._place)
+        elif label.startswith("subspace"):
+            layer = self._subspace(data, label)
+        elif label.endswith("residual"):
+            reach = max(map(abs, contrast_limits(np.abs(data))))
+            layer = self._map(
+                data, label, colormap="twilight_shifted", contrast_limits=(-reach, reach)
+            )
+        else:
+            layer = self._map(data, label, colormap="inferno")
+        return show(self._viewer, layer)
+
+    def _show(self, preview: Preview, record: dict[str, Array]) -> None:
+        first = self._cube is None
+        cube = cube_image(preview.cube, f"{self._name} cube", record, **self._place)
+        self._cube = show(self._viewer, cube, self._cube)
+        if preview.picture is not None:
+            name = colour_name(self._name, preview.cube.wavelengths)
+            origin = {
+                "provenance": preview.cube.provenance,
+                "of": self._cube.unique_id,
+                "kind": "colour",
+            }
+            colour = image(preview.picture, name, "colour", origin, **self._place)
+            self._colour = show(self._viewer, colour, self._colour)
+        if first:
+            for layer in self._hidden:
+                layer.visible = False
+
+    def _map(self, data: Array, label: str, **options: object) -> LayerData:
+        assert self.result is not None
+        record = {"provenance": self.result.provenance | {"output": label}}
+        return image(data, f"{self._name} {label}", "map", record, **self._place | options)
+
+    def _subspace(self, data: Array, label: str) -> LayerData:
+        """Three signed channels at twice the size, as a picture about mid-grey."""
+        assert self.result is not None
+        assert self.result.subspace_before is not None
+        reach = 4 * float(self.result.subspace_before.std()) or 1.0
+        picture = np.moveaxis(127.5 * (1 + data / reach), -3, -1).clip(0, 255).astype(np.uint8)
+        scale = np.divide(self._place["scale"], 2)
+        corner = self._place["translate"] - self._place["rotate"] @ scale / 2
+        place = self._place | {"scale": tuple(scale), "translate": tuple(corner)}
+        record = {"provenance": self.result.provenance | {"output": label}}
+        return image(picture, f"{self._name} {label}", "colour", record, **place)

@@ -1,0 +1,205 @@
+"""Choose a snapshot and its mask, press Reconstruct, and watch the cube appear."""
+
+from __future__ import annotations
+
+import time
+from typing import TYPE_CHECKING, Any
+
+from magicgui.widgets import Container, PushButton
+
+from napari_psr_sci import io
+from napari_psr_sci.analysis.colour import colour_picture
+from napari_psr_sci.arrays import Array
+from napari_psr_sci.capture import Capture
+from napari_psr_sci.errors import InputError
+from napari_psr_sci.plugin import controls
+from napari_psr_sci.plugin.arrangement import plane_options
+from napari_psr_sci.plugin.controls import Choice, LayerChoice, Message, folded, form, is_image, row
+from napari_psr_sci.plugin.display import attach, show
+from napari_psr_sci.plugin.instrument_form import GeometryForm
+from napari_psr_sci.plugin.layer_data import image, record_of
+from napari_psr_sci.plugin.reconstruct import inputs
+from napari_psr_sci.plugin.reconstruct.outputs import EXTRAS, Outputs
+from napari_psr_sci.plugin.reconstruct.settings_form import SettingsForm
+from napari_psr_sci.plugin.runner import Runner
+from napari_psr_sci.region import Region
+from napari_psr_sci.result import Job, Progress, Reconstruction
+from napari_psr_sci.settings import Settings
+
+if TYPE_CHECKING:
+    from napari.components import ViewerModel
+
+_PROFILE_KIND = "Instrument profile"
+
+
+class ReconstructWidget(Container[Any]):
+    def __init__(self, napari_viewer: ViewerModel) -> None:
+        super().__init__(labels=False)
+        self._viewer = viewer = attach(napari_viewer)
+        self._outputs: Outputs | None = None
+        self.snapshot = LayerChoice(viewer, is_image, label="Snapshot")
+        self.mask = LayerChoice(viewer, is_image, label="Mask")
+        self.region = LayerChoice(
+            viewer, lambda layer: hasattr(layer, "nshapes"), "whole scene", label="Region",
+            tooltip="For a quick look, reconstruct only the box round a Shapes layer's shapes.",
+        )  # fmt: skip
+        self.dark = LayerChoice(viewer, is_image, "none", label="Dark frame")
+        self.flat = LayerChoice(viewer, is_image, "none", label="Flat frame")
+        self.geometry, self.settings = GeometryForm("inferred"), SettingsForm()
+        self.inferred = Message()
+        self.run_button = PushButton(text="Reconstruct")
+        self.runner = Runner(self.run_button)
+        button = self.runner.message.button
+        self.extra = Choice(choices=list(EXTRAS))
+        self.extra_button = button("Add layer", self._add_extra)
+        self._extras = row(self.extra, self.extra_button)
+        self._extras.enabled = False
+        self.load_button = button("Load profile", self._ask_to_load)
+        self.save_button = button(
+            "Save profile",
+            self._ask_to_save,
+            "Save the last run's calibrated instrument, and the settings.",
+        )
+        self._parts = [
+            form(self.snapshot, self.mask, self.region, self.settings.quality),
+            form(self.inferred, self.run_button, self.runner.widget, self._extras, labels=False),
+            form(
+                form(*self.geometry.widgets, self.dark, self.flat),
+                self.settings.calibrate,
+                row(self.load_button, self.save_button),
+                labels=False,
+            ),
+            form(*self.settings.expert),
+        ]
+        choices, actions, instrument, expert = self._parts
+        column = controls.scrolling(
+            choices.native,
+            actions.native,
+            folded("Instrument", instrument),
+            folded("Expert settings", expert),
+        )
+        column.setMinimumWidth(290)
+        self.native.layout().addWidget(column)
+
+        self.run_button.clicked.connect(self.run)
+        for control in (self.snapshot, self.mask, *self.geometry.widgets):
+            control.changed.connect(self._describe)
+        viewer.layers.events.inserted.connect(self._preselect, position="last")
+        self._preselect()
+        self._describe()
+
+    @property
+    def result(self) -> Reconstruction | None:
+        """The last finished run."""
+        return self._outputs.result if self._outputs else None
+
+    def run(self) -> None:
+        if self.runner.busy:
+            return
+        with self.runner.message.catching():
+            snapshot, mask = self.snapshot.value, self.mask.value
+            frames = {"dark": self.dark.value, "flat": self.flat.value}
+            frames = {name: layer for name, layer in frames.items() if layer is not None}
+            known = {name: inputs.values_of(layer) for name, layer in frames.items()}
+            capture = inputs.capture_of(snapshot, mask, **self.geometry.known(), **known)
+            settings, region = self.settings.value, inputs.region_of(self.region.value, snapshot)
+            layers = [snapshot, mask, *frames.values()]
+            for layer in layers:
+                if layer.ndim > 2 and not record_of(layer.metadata):
+                    layer.metadata["psr_sci_input"] = True
+            outputs, began = Outputs(self._viewer, layers, region), time.monotonic()
+            self.runner.start(
+                lambda: _job(capture, settings, region),
+                done=lambda made: self._finish(outputs, *made, time.monotonic() - began),
+                previewed=outputs.preview,
+                stopped=lambda: self._abandon(outputs),
+                prepare_preview=outputs.prepare,
+            )
+
+    def load_profile(self, path: io.PathLike) -> None:
+        """Add the profile's mask as a layer, choose it, and take the profile's settings."""
+        instrument, self.settings.value = io.read_profile(path)
+        place = plane_options(self.snapshot.value) if self.snapshot.value else {}
+        name = f"{io.stem(io.locate(path)[0])} profile"
+        record = inputs.instrument_record(instrument)
+        self.mask.value = show(
+            self._viewer, image(instrument.mask, name, "mask", record, visible=False, **place)
+        )
+        self.geometry.clear()
+
+    def save_profile(self, path: io.PathLike) -> None:
+        io.write_profile(path, self._last().instrument, self.settings.value)
+        self.runner.message.say(f"Saved {path}")
+
+    def _last(self) -> Reconstruction:
+        if self.result is None:
+            raise InputError("Reconstruct a snapshot first: that calibrates the instrument.")
+        return self.result
+
+    def _ask_to_load(self) -> None:
+        kinds = f"{_PROFILE_KIND} (*{io.PROFILE_SUFFIX})"
+        if path := controls.ask_to_open(self.native, "Load profile", kinds):
+            self.load_profile(path)
+
+    def _ask_to_save(self) -> None:
+        self._last()
+        if path := controls.ask_to_save(
+            self.native, "Save profile", {io.PROFILE_SUFFIX: _PROFILE_KIND}
+        ):
+            self.save_profile(path)
+
+    def _preselect(self, event: Any = None) -> None:
+        """Choose a newly opened pair. A loaded profile stays chosen for every snapshot it fits."""
+        images = [layer for layer in self._viewer.layers if is_image(layer)]
+        pair = inputs.likeliest_pair(images)
+        if pair is None or (event is not None and event.value not in pair):
+            return
+        chosen = self.mask.value
+        profile = chosen is not None and "calibration" in record_of(chosen.metadata).get(
+            "instrument", {}
+        )
+        if profile and (event is None or event.value is pair[0]):
+            pair = inputs.likeliest_pair([pair[0], chosen]) or pair
+        elif profile and record_of(pair[1].metadata).get("file"):
+            return
+        self.snapshot.value, self.mask.value = pair
+
+    def _describe(self) -> None:
+        with self.inferred.catching():
+            text = inputs.describe_geometry(
+                self.snapshot.value, self.mask.value, **self.geometry.known()
+            )
+            self.inferred.say(text)
+        if self.snapshot.value is None:
+            self.inferred.say(self.inferred.value)
+
+    def _finish(
+        self, outputs: Outputs, result: Reconstruction, picture: Array, seconds: float
+    ) -> None:
+        outputs.finish(result, picture)
+        self._outputs, self._extras.enabled = outputs, True
+        self.runner.message.say("\n".join([f"Done in {seconds:.1f} s.", *result.report]))
+        controls.dock_spectrum(self._viewer)
+
+    def _abandon(self, outputs: Outputs) -> None:
+        message = self.runner.message
+        if outputs.abandon():
+            message.say(
+                f"{message.value} The finished frames are kept; the rest are zero.",
+                message.is_error,
+            )
+
+    def _add_extra(self) -> None:
+        if self._outputs:
+            self._outputs.add_extra(self.extra.value)
+
+
+def _job(
+    capture: Capture, settings: Settings, region: Region | None
+) -> Job[tuple[Reconstruction, Array]]:
+    yield Progress(0.0, "Loading the model")
+    # torch takes seconds to import, which the window should not wait for.
+    from napari_psr_sci import stack
+
+    result = yield from stack.run(capture, settings, region)
+    return result, colour_picture(result.cube, result.wavelengths)

@@ -1,0 +1,24 @@
+"""File > Open Sample."""
+
+from __future__ import annotations
+
+from functools import partial
+
+from napari_psr_sci.plugin.layer_data import LayerData
+from napari_psr_sci.plugin.reader import read
+from napari_psr_sci.samples import DOWNLOADS, sample_path
+
+
+def load(name: str) -> list[LayerData]:
+    path = sample_path(name)
+    layers = read(str(path))
+    if name in DOWNLOADS:
+        for _, options, _ in layers:
+            options["metadata"]["credit"] = DOWNLOADS[name].credit
+        layers[-1][1]["name"] = name
+    return layers
+
+
+chart, cells, stain, toys, fern, dyes = (
+    partial(load, name) for name in ("chart", "cells", "stain", "toys", "fern", "dyes")
+)

@@ -1,0 +1,112 @@
+"""Turn a cube layer into the capture that a snapshot camera would make of it."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from magicgui.widgets import Container, FloatSpinBox, PushButton, SpinBox
+
+from napari_psr_sci import io
+from napari_psr_sci.capture import Capture
+from napari_psr_sci.errors import InputError
+from napari_psr_sci.plugin import controls
+from napari_psr_sci.plugin.arrangement import plane_options
+from napari_psr_sci.plugin.controls import Choice, LayerChoice, form, is_image, row, text_box
+from napari_psr_sci.plugin.cube_layer import CubeLayer, could_be_cube
+from napari_psr_sci.plugin.display import attach, show
+from napari_psr_sci.plugin.instrument_form import GeometryForm
+from napari_psr_sci.plugin.layer_data import cube_image, image
+from napari_psr_sci.plugin.reconstruct.inputs import instrument_of
+from napari_psr_sci.plugin.runner import Runner
+from napari_psr_sci.settings import LIMITS
+
+if TYPE_CHECKING:
+    from napari.components import ViewerModel
+    from napari.layers import Image
+
+
+class SimulateWidget(Container[Any]):
+    def __init__(self, napari_viewer: ViewerModel) -> None:
+        super().__init__(labels=False)
+        self._viewer = viewer = attach(napari_viewer)
+        self.capture: Capture | None = None
+        self.cube = LayerChoice(viewer, could_be_cube, label="Cube")
+        self.cube_wavelengths = text_box(
+            "Cube's nm", "as the layer states", "The cube's own wavelengths, such as 400-700."
+        )
+        self.mask = LayerChoice(viewer, is_image, "random, half open", label="Mask")
+        self.geometry = GeometryForm("default")
+        self.geometry.wavelengths.tooltip = "The instrument's, to which the cube is resampled."
+        self.shot_noise, self.read_noise = (
+            FloatSpinBox(
+                label=f"{kind} noise (%)", max=100, step=0.5, tooltip="Its RMS over the snapshot's."
+            )
+            for kind in ("Shot", "Read")
+        )
+        depths = [(f"{bits} bits", bits) for bits in (8, 10, 12, 14, 16)]
+        self.bits = Choice(label="Bit depth", choices=[("unlimited", None), *depths])
+        self.seed = SpinBox(label="Seed", max=int(LIMITS["seed"][1]))
+        self.run_button = PushButton(text="Simulate")
+        self.runner = Runner(self.run_button)
+        self.save_button = self.runner.message.button(
+            "Save capture", self._ask_to_save, "Snapshot, mask and ground truth in one MAT file."
+        )
+        self._parts = [
+            form(
+                self.cube, self.cube_wavelengths, self.mask, *self.geometry.widgets,
+                self.shot_noise, self.read_noise, self.bits, self.seed,
+            ),
+            row(self.run_button, self.save_button),
+            self.runner.widget,
+        ]  # fmt: skip
+        column = controls.scrolling(*(part.native for part in self._parts))
+        column.setMinimumWidth(290)
+        self.native.layout().addWidget(column)
+        self.run_button.clicked.connect(self.run)
+
+    def run(self) -> None:
+        with self.runner.message.catching():
+            source = CubeLayer.needed(self.cube.value, self._viewer)
+            cube, mask = source.current(), self.mask.value and instrument_of(self.mask.value)
+            options = self.geometry.known() | {
+                "cube_wavelengths": self.cube_wavelengths.value.strip() or None,
+                "shot_noise": self.shot_noise.value / 100,
+                "read_noise": self.read_noise.value / 100,
+                "bits": self.bits.value,
+                "seed": self.seed.value,
+            }
+
+            def work() -> Capture:
+                from napari_psr_sci.api import simulate
+
+                return simulate(replace(cube, data=np.asarray(cube.data)), mask, **options)
+
+            self.runner.call(work, lambda capture: self._show(capture, source.layer))
+
+    def _show(self, capture: Capture, source: Image) -> None:
+        self.capture, instrument, truth = capture, capture.instrument, capture.truth
+        assert truth is not None
+        top, left = np.subtract(source.data.shape[-2:], truth.data.shape[-2:]) // 2
+        place = plane_options(source, (top, left))
+        stated = {
+            name: getattr(instrument, name) for name in ("shifts", "direction", "wavelengths")
+        }
+        record = {"instrument": stated, "provenance": truth.provenance}
+        for layer in (
+            cube_image(truth, f"{source.name} truth", **place),
+            image(instrument.mask, f"{source.name} mask", "mask", record, visible=False, **place),
+            image(capture.snapshot, f"{source.name} snapshot", "snapshot", record, **place),
+        ):
+            show(self._viewer, layer)
+        self.runner.message.say(
+            f"{instrument.geometry}. The Reconstruct widget takes it from here."
+        )
+
+    def _ask_to_save(self) -> None:
+        if self.capture is None:
+            raise InputError("Simulate a capture first.")
+        if path := controls.ask_to_save(self.native, "Save capture", {".mat": "MATLAB file"}):
+            io.write_capture(path, self.capture)
+            self.runner.message.say(f"Saved {path}")
