@@ -74,7 +74,8 @@ def geometry():
     cases = {
         "32 bands": (MASK, None, {"bands": 32}, {}),
         "26 bands, 350 x 260, step 1, upward": (
-            large[150:500, 200:460], None, {"bands": 26, "step": 1, "direction": "up"}, {"direction": "up"},
+            large[150:500, 200:460], None,
+            {"bands": 26, "step": 1, "direction": "up"}, {"direction": "up"},
         ),
         "28 bands at step 1": (MASK, None, {"step": 1}, {}),
         "sheared mask, margins not zero": (MASK, sheared, {}, {}),

@@ -56,8 +56,8 @@ def reconstruct(
     is one, or is inferred. Raises `InputError` for input that cannot be used.
     """
     capture, settings = gather(
-        snapshot, mask, profile,
-        bands=bands, step=step, shifts=shifts, direction=direction, wavelengths=wavelengths, dark=dark, flat=flat,
+        snapshot, mask, profile, bands=bands, step=step, shifts=shifts, direction=direction,
+        wavelengths=wavelengths, dark=dark, flat=flat,
     )  # fmt: skip
     settings = settings.told(
         quality=quality, steps=steps, guidance=guidance, detail=detail, samples=samples, seed=seed,
@@ -81,8 +81,8 @@ def calibrate(
 ) -> Instrument:
     """Work out an instrument from one snapshot. Pass the result to `reconstruct` as the mask."""
     capture, _ = gather(
-        snapshot, mask, None,
-        bands=bands, step=step, shifts=shifts, direction=direction, wavelengths=wavelengths, dark=dark, flat=flat,
+        snapshot, mask, None, bands=bands, step=step, shifts=shifts, direction=direction,
+        wavelengths=wavelengths, dark=dark, flat=flat,
     )  # fmt: skip
     return finish(stack.calibrate(capture, Settings(device=device))).instrument
 

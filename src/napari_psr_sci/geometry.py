@@ -18,7 +18,7 @@ MIN_BANDS, MAX_BANDS = 8, 64
 
 @dataclass(frozen=True)
 class Geometry:
-    """Band ``b`` lands ``shifts[b]`` pixels from the first band, toward `direction` as displayed."""
+    """Band ``b`` lands ``shifts[b]`` pixels from the first, toward `direction` as displayed."""
 
     shifts: tuple[float, ...]
     direction: Direction = "right"

@@ -115,7 +115,8 @@ def _geometries(
         raise InputError(f"{longer}, but {options[0]} makes it {options[0].span} px.")
     if planes not in (1, options[0].bands) or (bands or options[0].bands) != options[0].bands:
         raise InputError(
-            f"The geometry has {options[0].bands} bands, but the mask or wavelengths have {planes if planes > 1 else bands}."
+            f"The geometry has {options[0].bands} bands, "
+            f"but the mask or wavelengths have {planes if planes > 1 else bands}."
         )
     if planes > 1 and instrument.direction is None:
         options.append(replace(options[0], direction=directions[1]))

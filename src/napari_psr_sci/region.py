@@ -46,7 +46,7 @@ class Window:
         reach = geometry.span + _CONTEXT
         row, column = max(top - _CONTEXT, 0), max(left - reach, 0)
         rows = frame.rows(slice(row, bottom + _CONTEXT))
-        self.frame = rows.columns(column, min(right + reach, inside.shape[1]))
+        self.frame = rows.columns(column, min(right + reach, frame.mask.shape[2]))
         self._box = np.array([top - row, bottom - row, left - column, right - column])
 
     def export(self, array: Floats, zoom: int = 1) -> Floats:

@@ -25,16 +25,20 @@ DOWNLOADS = {
         "Meng, Ma and Yuan, ECCV 2020 (github.com/mengziyi64/TSA-Net)",
         f"{_GITHUB}/mengziyi64/TSA-Net/c0ca9ede27b4deca255d954b5f689b8dac4634f8/TSA_Net_realdata/Data/",
         {
-            "Testing_real_data/scene1.mat": "0d2ab5d6a3facb512912d0867f15ff7fe12e421dc0d827765606e1f157758972",
-            "mask.mat": "d1a1a6e2e8a2f37b5d9770d3c3f06d9711b7fe39ce181fe4f5206ed2f6595c82",
+            "Testing_real_data/scene1.mat": (
+                "0d2ab5d6a3facb512912d0867f15ff7fe12e421dc0d827765606e1f157758972"
+            ),
+            "mask.mat": ("d1a1a6e2e8a2f37b5d9770d3c3f06d9711b7fe39ce181fe4f5206ed2f6595c82"),
         },
     ),
     "fern": Download(
         "Meng, Qiao, Ma, Yu, Xu and Yuan, Optics Letters 2020 (github.com/mengziyi64/SMEM)",
         f"{_GITHUB}/mengziyi64/SMEM/06c8819d4bc5de032f86a2c0337d75cbf07972c7/Data/",
         {
-            "Testing_real_data/fern_root.mat": "afa3b772801217092908ecdbe463cd2cdad5597e369fc9493049303cb2ade26b",
-            "mask.mat": "fad24f32829cef4bb1f675a4ea093f207f23bbeb397923ebcfc26bf0d738dea8",
+            "Testing_real_data/fern_root.mat": (
+                "afa3b772801217092908ecdbe463cd2cdad5597e369fc9493049303cb2ade26b"
+            ),
+            "mask.mat": ("fad24f32829cef4bb1f675a4ea093f207f23bbeb397923ebcfc26bf0d738dea8"),
         },
     ),
     "dyes": Download(

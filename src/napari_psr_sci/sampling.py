@@ -1,4 +1,4 @@
-"""Steps 2 to 5 of PSR-SCI: guided diffusion in the URSe subspace (Zeng et al. 2025, Algorithm 1)."""
+"""Steps 2 to 5 of PSR-SCI: guided diffusion in the URSe subspace (Zeng et al., Algorithm 1)."""
 
 from __future__ import annotations
 
@@ -44,7 +44,7 @@ class Subspace:
         unit, and guidance never fits the noise more closely than the predictor chose to.
         """
         operator = self.problem.operator
-        with torch.enable_grad():  # type: ignore[no-untyped-call]
+        with torch.enable_grad():
             latent = latent.detach().requires_grad_()
             tracked = self.change(latent)
         change = tracked.detach()
@@ -67,7 +67,7 @@ class Subspace:
 def sample(
     subspace: Subspace, steps: int, guidance: float, generator: torch.Generator
 ) -> Iterator[Tensor]:
-    """Run DDIM from noise, yielding the guided clean latent of each step. The last is the sample."""
+    """Run DDIM from noise, yielding each step's guided clean latent. The last is the sample."""
     scheduler = DDIMScheduler(
         beta_schedule="squaredcos_cap_v2",
         prediction_type="sample",

@@ -55,7 +55,7 @@ def fluorescent_cells(side: int = 256, seed: int = 0) -> Cube:
         575: 40 * np.minimum(vesicles, 0.025),
         625: 3 * body * (1 - body),
     }
-    return _finish(sum(_emission(nm)[:, None, None] * amount for nm, amount in dyes.items()))
+    return _finish(np.tensordot([_emission(nm) for nm in dyes], [*dyes.values()], (0, 0)))
 
 
 def stained_tissue(side: int = 256, seed: int = 0) -> Cube:

@@ -82,7 +82,8 @@ def compare_cubes(cube: Cube, truth: Cube, peak: float | None = None) -> list[Sc
 
 def _mismatch(cube: Array, truth: Array) -> InputError:
     return InputError(
-        f"Cannot compare a cube of {describe_shape(cube.shape)} with one of {describe_shape(truth.shape)}."
+        f"Cannot compare a cube of {describe_shape(cube.shape)} with "
+        f"one of {describe_shape(truth.shape)}."
     )
 
 

@@ -75,7 +75,7 @@ class Spectrum:
 
 
 def label_spectra(cube: Array, labels: Array) -> tuple[Array, Floats, Floats]:
-    """Each label above 0, with the mean and standard deviation ``(labels, bands)`` of its pixels."""
+    """Each label above 0, with its pixels' mean and standard deviation ``(labels, bands)``."""
     where = np.flatnonzero(labels > 0)
     names, members = np.unique(labels.ravel()[where], return_inverse=True)
     return names, *grouped_spectra(cube, where, members, len(names))

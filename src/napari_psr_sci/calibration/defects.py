@@ -72,7 +72,8 @@ def _sensor_frame(frames: Array, what: str, shape: tuple[int, ...]) -> Floats:
     frames = as_numbers(frames, what)
     if frames.shape[-2:] != shape:
         raise InputError(
-            f"The {what} is {describe_shape(frames.shape)}, but the snapshot is {describe_shape(shape)}."
+            f"The {what} is {describe_shape(frames.shape)}, "
+            f"but the snapshot is {describe_shape(shape)}."
         )
     return np.asarray(frames.reshape(-1, *shape).mean(0, dtype=float))
 

@@ -195,7 +195,7 @@ def _choose_step(
     placed = replace(frame, mask=(start or Placement()).apply(frame.mask, order=1))
     profile = dispersion_profile(placed)
     steps = {int(option.step or 0): option for option in options}
-    # A single spectral line looks like a comb of any period; a real comb has gaps between its peaks.
+    # A single spectral line looks like a comb of any period; a real comb fits only its own.
     for step in (4, 3, 2):
         if (
             step in steps

@@ -1,4 +1,4 @@
-"""The coarse search: which way up the mask is, where it lies to a pixel, and the dispersion step."""
+"""The coarse search: which way up the mask is, where it lies to a pixel, and the step."""
 
 from __future__ import annotations
 
@@ -51,7 +51,10 @@ def match_rows(frame: Frame) -> Match:
         [F.avg_pool2d(p[None], _BLOCK, ceil_mode=True, divisor_override=1)[0] for p in products], -1
     )
     y, x = torch.meshgrid(
-        *[(torch.arange(n) + 0.5) * _BLOCK - size / 2 for n, size in zip(blocks.shape, seen.shape)],
+        *[
+            (torch.arange(n) + 0.5) * _BLOCK - size / 2
+            for n, size in zip(blocks.shape[:2], seen.shape, strict=True)
+        ],
         indexing="ij",
     )
     trials = torch.cartesian_prod(*map(torch.tensor, slopes)).float()

@@ -82,7 +82,7 @@ class Tiles:
         self.pixels = int(self._usable.sum())
 
     def bands(self, mask: Floats, halo: int = 0) -> Tensor:
-        """The mask as each band lays it on each tile, ``(tiles, bands, h + 2 halo, w + 2 halo)``."""
+        """The mask as each band lays it on each tile: ``(tiles, bands, h, w)`` plus the halo."""
         span = math.ceil(max(self.shifts)) + 1
         padded = F.pad(torch.tensor(mask), (halo,) * 4, mode="replicate")
         padded = F.pad(padded, (span, span))
@@ -100,7 +100,7 @@ class Tiles:
         )
 
     def fit(self, mask: Floats) -> Fit:
-        """Fit each tile's spectrum, drawn toward the scene's mean one as far as the tile is noisy."""
+        """Fit each tile's spectrum, drawn toward the scene's mean as far as the tile is noisy."""
         columns = self.observe(self.bands(mask))
         gram = (columns @ columns.mT).double()
         index = torch.linspace(0, 1, len(self.shifts), dtype=torch.float64)

@@ -45,8 +45,8 @@ def simulate(
     from napari_psr_sci.arrays import describe_shape
 
     capture = api.simulate(
-        cube, mask, cube_wavelengths=cube_wavelengths, wavelengths=wavelengths, bands=bands, step=step,
-        shifts=shared.numbers(shifts, "--shifts"), direction=direction,
+        cube, mask, cube_wavelengths=cube_wavelengths, wavelengths=wavelengths, bands=bands,
+        step=step, shifts=shared.numbers(shifts, "--shifts"), direction=direction,
         shot_noise=shot_noise, read_noise=read_noise, bits=bits, seed=seed,
     )  # fmt: skip
     io.write_capture(output, capture)
@@ -55,7 +55,8 @@ def simulate(
         describe_shape(capture.snapshot.shape),
     )
     typer.echo(
-        f"{capture.instrument.geometry}: a scene of {scene} in a snapshot of {snapshot}.\nWrote {output}"
+        f"{capture.instrument.geometry}: "
+        f"a scene of {scene} in a snapshot of {snapshot}.\nWrote {output}"
     )
 
 

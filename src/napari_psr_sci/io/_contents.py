@@ -89,7 +89,8 @@ class Contents:
             ]
         if len(found) > 1:
             raise AmbiguousFileError(
-                f"{self.path.name} holds several arrays that could be the {role}: {_listed(found)}. "
+                f"{self.path.name} holds several arrays that could be the {role}: "
+                f"{_listed(found)}. "
                 f"Choose one, as in {self.path.name}::{found[0].name}",
                 [entry.name for entry in found],
             )
@@ -97,7 +98,8 @@ class Contents:
             others = {entry.role for entry in self.entries}
             swapped = name is None and others - {None, "cube"} and role != "cube"
             raise InputError(
-                f"{self.path.name} holds no {name or role}; it has {_listed(self.entries) or 'no array'}."
+                f"{self.path.name} holds no {name or role}; "
+                f"it has {_listed(self.entries) or 'no array'}."
                 + (" Are the snapshot and the mask swapped?" if swapped else "")
             )
         return found[0]

@@ -39,7 +39,8 @@ def inspect(path: Path) -> Contents:
     axes, kind = _AXES.get(header["interleave"].lower()), _TYPES.get(int(header["data type"]))
     if axes is None or kind is None:
         raise InputError(
-            f"{path.name} has interleave {header['interleave']} and data type {header['data type']}; "
+            f"{path.name} has interleave {header['interleave']} "
+            f"and data type {header['data type']}; "
             "only real numbers in BSQ, BIL or BIP order can be read."
         )
     sizes = {"b": int(header["bands"]), "y": int(header["lines"]), "x": int(header["samples"])}

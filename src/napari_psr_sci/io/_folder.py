@@ -45,7 +45,8 @@ def _load(
     for band in map(inspect_file, paths):
         if (found := band.entries[0].sides) != shape:
             raise InputError(
-                f"{band.path.name} is {describe_shape(found)}, but {paths[0].name} is {describe_shape(shape)}."
+                f"{band.path.name} is {describe_shape(found)}, "
+                f"but {paths[0].name} is {describe_shape(shape)}."
             )
         planes.append(band.array(band.entries[0]))
     return np.stack(planes)

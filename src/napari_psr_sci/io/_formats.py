@@ -67,7 +67,7 @@ def cube_files(path: PathLike) -> list[Path]:
 
 
 def write_cube(path: PathLike, cube: Cube) -> None:
-    """Write OME-TIFF, MAT, ENVI or NPY, by the name's ending. An old file is replaced atomically."""
+    """Write OME-TIFF, MAT, ENVI or NPY, by the name's ending. The write is atomic."""
     path = Path(path)
     if path.suffix.lower() not in _WRITERS:
         raise InputError(f"Cannot write {path.name}: end the name in .ome.tif, .mat, .hdr or .npy.")

@@ -104,7 +104,9 @@ def _load_hdf5(path: Path, address: str) -> Array:
         item = file[address]
         if "MATLAB_sparse" in item.attrs:
             shape = int(item.attrs["MATLAB_sparse"]), len(item["jc"]) - 1
-            values, rows = (item[part][()] if part in item else [] for part in ("data", "ir"))
+            values, rows = (
+                item[part][()] if part in item else np.zeros(0, int) for part in ("data", "ir")
+            )
             matrix = sparse.csc_array((values, rows, item["jc"][()]), shape=shape)
             matrix.check_format()
             return np.asarray(matrix.toarray())

@@ -36,7 +36,8 @@ def reading(path: Path) -> Iterator[None]:
         raise
     except Exception as error:
         raise InputError(
-            f"Cannot read {path.name}: it is truncated, damaged, or not what its name says ({error})."
+            f"Cannot read {path.name}: it is truncated, damaged, "
+            f"or not what its name says ({error})."
         ) from error
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 from dataclasses import asdict
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -45,7 +46,7 @@ def read_profile(source: PathLike) -> tuple[Instrument, Settings]:
         record = json.loads(str(text[0]))
         if record["version"] > _VERSION:
             raise InputError(f"{path.name} needs a newer release of napari-psr-sci.")
-        arrays = {
+        arrays: dict[str, Any] = {
             entry.name: contents.array(entry) for entry in contents.entries if entry.name in _ARRAYS
         }
         found = record["calibration"]

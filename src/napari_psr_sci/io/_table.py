@@ -59,7 +59,8 @@ def read_spectra(source: PathLike) -> list[Spectrum]:
     nm = nanometres(table[:, axis])
     if nm is None and names[axis].lower() != "band":
         raise InputError(
-            f"The column {names[axis] or axis + 1!r} of {path.name} is not a list of distinct wavelengths in nm or µm."
+            f"The column {names[axis] or axis + 1!r} of {path.name} is not a "
+            "list of distinct wavelengths in nm or µm."
         )
     columns = [
         c for c in used if c != axis and not names[c].endswith(_SPREAD) and (c > axis or names[c])

@@ -18,7 +18,8 @@ class GeometryForm:
         self.bands.native.setSpecialValueText(open_text)
         self.step = text_box(
             "Step (px)", open_text,
-            "The shift from band to band; 0 for a dual disperser. For a prism, list each band's shift.",
+            "The shift from band to band; 0 for a dual disperser. "
+            "For a prism, list each band's shift.",
         )  # fmt: skip
         self.direction = Choice(
             label="Direction",
@@ -28,7 +29,7 @@ class GeometryForm:
         self.wavelengths = text_box(
             "Wavelengths", "such as 450-650", "In nm: a range, one value a band, or tsa or smem."
         )
-        self.widgets = [self.bands, self.step, self.direction, self.wavelengths]
+        self.widgets: list[Any] = [self.bands, self.step, self.direction, self.wavelengths]
 
     def known(self) -> dict[str, Any]:
         """The fields of an `Instrument`; None where they are open."""

@@ -90,7 +90,7 @@ def band_axis(shape: tuple[int, ...], metadata: Mapping[str, Any]) -> int | None
     if len(shape) < 3 or record_of(metadata).get("role", "cube") != "cube":
         return None
     stated = metadata.get("band_axis")
-    if stated in range(len(shape) - 2):
+    if stated is not None and stated in range(len(shape) - 2):
         return int(stated)
     count = np.size(metadata.get("wavelengths", ()))
     matching = [axis for axis, size in enumerate(shape[:-2]) if size == count > 1]

@@ -21,7 +21,7 @@ def get_reader(path: str | list[str]) -> Callable[[str | list[str]], list[LayerD
 
 
 def read(path: str | list[str]) -> list[LayerData]:
-    """Every array that could be a snapshot, mask or cube becomes a layer, for the user to choose."""
+    """Every array that could be a snapshot, mask or cube becomes a layer to choose from."""
     layers: dict[tuple[Path, str], LayerData] = {}
     for each in [path] if isinstance(path, str) else path:
         contents = io.inspect(io.locate(each)[0])

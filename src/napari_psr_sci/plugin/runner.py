@@ -6,12 +6,12 @@ from collections.abc import Callable, Generator
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
-from magicgui.widgets import Container, ProgressBar, PushButton
+from magicgui.widgets import ProgressBar, PushButton
 from napari.qt.threading import create_worker
 from qtpy.QtCore import QObject
 
 from napari_psr_sci.errors import explain
-from napari_psr_sci.plugin.controls import Message
+from napari_psr_sci.plugin.controls import Message, form, row
 from napari_psr_sci.result import Job, Progress, relay
 
 T = TypeVar("T")
@@ -30,12 +30,8 @@ class Runner(QObject):  # type: ignore[misc]
         self.message = Message()
         self._bar = ProgressBar(min=0, max=1000)
         self.cancel_button = PushButton(text="Cancel")
-        self._row = Container(
-            widgets=[self._bar, self.cancel_button], layout="horizontal", labels=False
-        )
-        self._row.margins = (0, 0, 0, 0)
-        self.widget = Container(widgets=[self._row, self.message], labels=False)
-        self.widget.margins = (0, 0, 0, 0)
+        self._row = row(self._bar, self.cancel_button)
+        self.widget = form(self._row, self.message, labels=False)
         super().__init__(self.widget.native)
         self._triggers = triggers
         self._worker: Any = None
@@ -54,7 +50,7 @@ class Runner(QObject):  # type: ignore[misc]
         stopped: Callable[[], object] | None = None,
         prepare_preview: Callable[[Progress], Any] = lambda _: None,
     ) -> None:
-        """Make the job and run it in the worker, as is `prepare_preview`; the rest run in the window.
+        """`make`, its job and `prepare_preview` run in the worker; the rest run in the window.
 
         `stopped` is called in place of `done` after a failure or Cancel.
         """

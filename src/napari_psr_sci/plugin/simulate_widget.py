@@ -70,7 +70,7 @@ class SimulateWidget(Container[Any]):
         with self.runner.message.catching():
             source = CubeLayer.needed(self.cube.value, self._viewer)
             cube, mask = source.current(), self.mask.value and instrument_of(self.mask.value)
-            options = self.geometry.known() | {
+            options: dict[str, Any] = self.geometry.known() | {
                 "cube_wavelengths": self.cube_wavelengths.value.strip() or None,
                 "shot_noise": self.shot_noise.value / 100,
                 "read_noise": self.read_noise.value / 100,

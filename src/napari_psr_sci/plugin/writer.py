@@ -25,7 +25,8 @@ def write_layer(path: str, data: Any, attributes: dict[str, Any]) -> list[str]:
     data = data.squeeze(tuple(index for index in range(data.ndim - 3) if data.shape[index] == 1))
     if data.ndim > 4:
         raise InputError(
-            f"{attributes.get('name')} has {data.ndim} axes. These formats hold frames, bands, y and x."
+            f"{attributes.get('name')} has {data.ndim} axes. These formats hold frames, bands, "
+            "y and x."
         )
     units = attributes.get("units")
     cube = Cube(

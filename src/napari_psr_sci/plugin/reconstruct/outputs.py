@@ -57,7 +57,7 @@ class Outputs:
         self.result: Reconstruction | None = None
 
     def prepare(self, event: Progress) -> Preview | None:
-        """Runs in the worker. A stack's frames are all shown; a single cube's stages twice a second."""
+        """Runs in the worker. All of a stack's frames are shown, and some of a cube's stages."""
         if event.preview is None:
             return None
         if not event.settled and time.monotonic() < self._previewed + _PREVIEW_SECONDS:

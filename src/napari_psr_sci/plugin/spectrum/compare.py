@@ -52,7 +52,8 @@ class Compare:
     def _show(self, source: CubeLayer, reference: CubeLayer, scores: Scores) -> None:
         self.scores, nm = scores, source.wavelengths
         self.runner.message.say(
-            f"PSNR {scores.psnr:.2f} dB (peak {scores.peak:.4g}), SSIM {scores.ssim:.4f}, SAM {scores.sam:.2f}°"
+            f"PSNR {scores.psnr:.2f} dB (peak {scores.peak:.4g}), SSIM {scores.ssim:.4f}, "
+            f"SAM {scores.sam:.2f}°"
         )
         self.plot.clear()
         self.plot.label_axes(nm is not None, "PSNR (dB)")

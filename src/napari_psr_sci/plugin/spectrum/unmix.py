@@ -95,17 +95,11 @@ class Unmix:
         source, reference = self._choice.needed(), self.reference.spectrum
         if reference is None:
             raise InputError("Pin, draw or import a spectrum, and choose it here.")
-        layer = partial(
-            image,
-            name=f"angle to {reference.name} (°)",
-            role="map",
-            colormap="viridis",
-            **plane_options(source.layer),
-        )
+        name, place = f"angle to {reference.name} (°)", plane_options(source.layer)
         angles = partial(angle_map, wavelengths=source.wavelengths, reference=reference)
         self.runner.start(
             partial(_each_frame, angles, source.whole().data),
-            lambda data: show(source.viewer, layer(data)),
+            lambda data: show(source.viewer, image(data, name, "map", colormap="viridis", **place)),
         )
 
 

@@ -146,7 +146,7 @@ class Views:
         place["contrast_limits"] = low, high * max(source.bands / 3, 1)
         layers = []
         for band in range(source.bands):
-            colours = {} if cube.wavelengths is None else {"colormap": tint(cube.wavelengths[band])}
+            place["colormap"] = "gray" if cube.wavelengths is None else tint(cube.wavelengths[band])
             name = f"{source.layer.name} {source.band_label(band)}"
-            layers.append(image(cube.data[..., band, :, :], name, "map", **place, **colours))
+            layers.append(image(cube.data[..., band, :, :], name, "map", **place))
         show_overlaid(source.viewer, layers)

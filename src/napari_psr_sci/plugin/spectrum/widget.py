@@ -33,8 +33,9 @@ if TYPE_CHECKING:
     from napari.components import ViewerModel
 
 _EDITS = {
-    "inserted", "removed", "reordered", "name", "visible", "metadata", "data", "scale", "translate",
-    "rotate", "affine", "size", "face_color", "edge_color", "border_color", "paint", "labels_update",
+    "inserted", "removed", "reordered", "name", "visible", "metadata", "data", "scale",
+    "translate", "rotate", "affine", "size", "face_color", "edge_color", "border_color", "paint",
+    "labels_update",
 }  # fmt: skip
 _REGION_EDITS = {"set_data", "colormap"}
 _SETTLE_MS = 40
@@ -74,7 +75,8 @@ class SpectrumWidget(QSplitter):  # type: ignore[misc]
     def refresh(self) -> None:
         """Measure the regions again and redraw. Edits to layers do this by themselves."""
         self._timer.stop()
-        cube, traces = self.choice.cube, []
+        cube = self.choice.cube
+        traces: list[Trace] = []
         self._position = cube and cube.position
         self.message.say("")
         with self.message.catching():
