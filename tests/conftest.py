@@ -1,0 +1,46 @@
+import pytest
+from hypothesis import HealthCheck, settings
+from validation import DATA
+
+import napari_psr_sci as psr
+from napari_psr_sci import synthetic
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    database=None,
+    max_examples=40,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def _private_cache(tmp_path_factory, monkeypatch):
+    folder = tmp_path_factory.mktemp("cache")
+    monkeypatch.setattr("pooch.os_cache", lambda name: folder / name)
+
+
+@pytest.fixture(scope="session")
+def data():
+    """Other people's cubes and captures."""
+    if not DATA.is_dir():
+        pytest.skip("PSR_SCI_DATA does not name a folder of validation data")
+    return DATA
+
+
+@pytest.fixture(scope="session")
+def scene():
+    """28 bands of 96 x 96 pixels."""
+    return synthetic.colour_chart(96)
+
+
+@pytest.fixture(scope="session")
+def capture(scene):
+    return psr.simulate(scene)
+
+
+@pytest.fixture(scope="session")
+def result(capture):
+    return psr.reconstruct(capture)

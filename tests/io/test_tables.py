@@ -1,0 +1,59 @@
+import csv
+
+import numpy as np
+import pytest
+
+from napari_psr_sci import InputError, io
+from napari_psr_sci.analysis.spectra import Spectrum
+
+
+def read(tmp_path, text):
+    (tmp_path / "lamp.csv").write_bytes(text.encode())
+    return io.read_spectra(tmp_path / "lamp.csv")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "nm,dye\n450.5,0.25\n500,1\n550,0.5\n",
+        "\ufeffnm;dye\r\n450,5;0,25\r\n500;1\r\n550;0,5\r\n;\r\n",
+        "Lamp, 3 May\n\nWavelength (µm)\tdye\n0.4505\t0.25\n0.5\t1\n0.55\t0.5",
+        'sep=,\n"nm","dye"\n"450,5","0,25"\n"500","1"\n"550","0,5"\n',
+        "nm dye\n550 5E-1\n500 1.0\n450.5 2.5e-1\n",
+        ",wavelength,dye\n0,450.5,0.25\n1,500,1\n2,550,0.5\n",
+        "nm,dye\n450.5 nm,0.25\n500 nm,1\n550 nm,0.5\nEnd of data\n",
+    ],
+)
+def test_tables_as_spreadsheets_save_them(tmp_path, text):
+    [spectrum] = read(tmp_path, text)
+    assert spectrum.name == "dye"
+    assert spectrum.wavelengths.tolist() == [450.5, 500, 550]
+    assert spectrum.values.tolist() == [0.25, 1, 0.5]
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("", "no rows"),
+        ("nm,a\n450,1\n500,oops\n550,2\n", "Line 3 .* 'oops'"),
+        ("nm,a\n450,1\n450,2\n500,3\n", "distinct wavelengths"),
+        ("nm,a\n450,5,0,2\n500,5,0,3\n", "commas both"),
+        ("n\0m\0,\0", "not UTF-8"),
+    ],
+)
+def test_an_unclear_table_is_refused_with_its_cause(tmp_path, text, cause):
+    with pytest.raises(InputError, match=cause):
+        read(tmp_path, text)
+
+
+@pytest.mark.parametrize("name", ["=1+1", "+a", "-a", "@SUM(A1)", " =a", 'a,"b";=c'])
+def test_exported_names_stay_text_and_values_round_trip(tmp_path, name):
+    nm, values = np.array([450.5, 500, 550]), np.array([1 / 3, np.nan, 2e-9])
+    io.write_spectra(tmp_path / "out.csv", [Spectrum(name, nm, values, values / 10)])
+    with (tmp_path / "out.csv").open(encoding="utf-8-sig") as file:
+        header = next(csv.reader(file))
+    assert len(header) == 3
+    assert not any(cell.lstrip().startswith(tuple("=+-@")) for cell in header)
+    [back] = io.read_spectra(tmp_path / "out.csv")
+    assert back.name == name
+    np.testing.assert_array_equal(back.values, values)

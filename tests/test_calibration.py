@@ -1,0 +1,117 @@
+import numpy as np
+import pytest
+from scipy import ndimage
+
+import napari_psr_sci as psr
+from napari_psr_sci import stack, synthetic
+from napari_psr_sci.result import finish
+from napari_psr_sci.simulation import random_mask
+
+SCENE = synthetic.colour_chart(160).data
+MASK = ndimage.gaussian_filter(random_mask((160, 160), seed=3).astype(np.float32), 0.5)
+
+
+@pytest.fixture(scope="module")
+def snapshot():
+    return psr.simulate(SCENE, MASK).snapshot
+
+
+def prepare(snapshot, mask=MASK, **known):
+    capture = psr.Capture(snapshot, psr.Instrument(mask, **known))
+    return finish(stack.calibrate(capture, psr.Settings()))
+
+
+def test_an_aligned_clean_capture_is_left_alone(snapshot):
+    prepared = prepare(snapshot)
+    np.testing.assert_array_equal(prepared.instrument.mask, MASK)
+    assert (prepared.black_level, prepared.noise) == (0, 0)
+    assert prepared.frame.valid.all()
+
+
+@pytest.mark.parametrize(
+    ("shift", "turn"), [((1, -2), 0), ((-7, 5), 0), ((0.5, 0.5), 0), ((0, 0), 0.8)], ids=str
+)
+def test_a_moved_mask_is_found(shift, turn):
+    moved = ndimage.shift(MASK, shift, mode="reflect")
+    moved = ndimage.rotate(moved, -turn, reshape=False, mode="reflect")
+    found = psr.calibrate(psr.simulate(SCENE, moved).snapshot, MASK).calibration
+    assert found.shift == pytest.approx(shift, abs=0.1)
+    assert found.rotation == pytest.approx(turn, abs=0.08)
+    assert found.error_after < 0.8 * found.error_before
+
+
+def test_blur_is_found():
+    found = psr.calibrate(psr.simulate(SCENE, ndimage.gaussian_filter(MASK, 0.8)).snapshot, MASK)
+    assert found.calibration.blur == pytest.approx(0.8, abs=0.25)
+
+
+def test_a_calibrated_instrument_is_fitted_again_only_if_it_has_moved(snapshot):
+    instrument = psr.calibrate(snapshot, np.roll(MASK, 1, 0))
+    same = psr.reconstruct(snapshot, instrument, quality="fast")
+    assert same.instrument.calibration == instrument.calibration
+    knocked = psr.simulate(SCENE, np.roll(MASK, 3, 0)).snapshot
+    assert psr.calibrate(knocked, instrument).calibration.shift == pytest.approx((3, 0), abs=0.1)
+
+
+@pytest.mark.parametrize(
+    ("spoil", "named"),
+    [
+        (np.flipud, "flipped up-down"),
+        (np.fliplr, "flipped left-right"),
+        (np.transpose, "transposed"),
+        (lambda mask: mask.max() + mask.min() - mask, "inverted"),
+    ],
+)
+def test_a_mask_saved_the_wrong_way_is_put_right(snapshot, spoil, named):
+    instrument = psr.calibrate(snapshot, spoil(MASK))
+    assert instrument.calibration.orientation == named
+    np.testing.assert_allclose(instrument.mask, MASK, atol=1e-6)
+
+
+@pytest.mark.parametrize("level", [0.01, 0.03, 0.1])
+def test_noise_is_estimated(level):
+    noisy = psr.simulate(SCENE, MASK, shot_noise=level).snapshot
+    assert prepare(noisy).noise == pytest.approx(level, rel=0.25)
+
+
+def test_the_black_level_is_estimated(snapshot):
+    assert prepare(snapshot + 0.3).black_level == pytest.approx(0.3, rel=0.1)
+
+
+def test_bad_pixels_are_left_out_and_counted(snapshot):
+    ceiling = np.quantile(snapshot, 0.99)
+    spoiled = np.minimum(snapshot, ceiling)
+    spoiled[5, 100:107], spoiled[138:148:2, 70] = np.nan, 0
+    prepared = prepare(spoiled)
+    assert f"7 NaN, 5 dead, {(spoiled == ceiling).sum()} saturated" in prepared.report[-1]
+    np.testing.assert_array_equal(
+        prepared.frame.valid, (spoiled > 0) & (spoiled < ceiling) | (snapshot == 0)
+    )
+
+
+def test_dark_and_flat_frames_are_applied(snapshot):
+    rng = np.random.default_rng(0)
+    dark, gain = rng.uniform(1, 2, snapshot.shape), rng.uniform(0.7, 1.3, snapshot.shape)
+    prepared = prepare(snapshot * gain + dark, dark=dark, flat=50 * gain + dark)
+    np.testing.assert_allclose(prepared.frame.snapshot * prepared.unit, snapshot, 0.01, 1e-4)
+
+
+@pytest.mark.parametrize(
+    ("inputs", "cause"),
+    [
+        (lambda y: (y, random_mask(MASK.shape, seed=9)), "does not belong to this snapshot"),
+        (lambda y: (MASK, y), "swapped"),
+        (lambda y: (0 * y, MASK), "snapshot is empty"),
+        (lambda y: (np.nan * y, MASK), "snapshot is empty"),
+        (lambda y: (y, np.ones_like(MASK)), "mask is constant"),
+        (lambda y: (y[:-3], MASK), "fits no geometry"),
+        (lambda y: (y[:, :163], MASK), "fits no 8 to 64 bands"),
+        (lambda y: (y[:, :160], MASK), "no room for dispersion"),
+        (lambda y: (y + 1j, MASK), "real numbers"),
+        (lambda y: (y[0], MASK), "2-D image"),
+        (lambda y: (np.broadcast_to(0, (9000, 9054)), MASK), "past the limit"),
+    ],
+)
+def test_nonsense_is_refused_with_its_cause(snapshot, inputs, cause):
+    with pytest.raises(psr.InputError, match=cause):
+        psr.reconstruct(*inputs(snapshot))

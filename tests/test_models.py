@@ -1,0 +1,73 @@
+import importlib
+import json
+import shutil
+
+import numpy as np
+import pytest
+import torch
+
+import napari_psr_sci as psr
+from napari_psr_sci.frame import Frame
+from napari_psr_sci.models.problem import Problem
+from napari_psr_sci.models.store import BUILTIN, load_model
+from napari_psr_sci.models.urse import split_frequencies
+
+CPU = torch.device("cpu")
+
+
+@pytest.fixture
+def problem(capture):
+    snapshot, mask = capture.snapshot[:45], capture.instrument.mask[None, :45]
+    frame = Frame(snapshot, np.ones(snapshot.shape, bool), mask, capture.instrument.shifts)
+    return Problem.pose(frame, 0.02, CPU)
+
+
+def assert_close(ours, theirs, tolerance=1e-4):
+    assert float((ours - theirs).norm() / theirs.norm()) < tolerance
+
+
+def test_the_networks_match_the_prototype(data, monkeypatch, capture, problem):
+    monkeypatch.syspath_prepend(data.parent / "prototype")
+    networks, calls = map(importlib.import_module, ("networks", "pipeline"))
+    predictor, urse, refiner = (
+        calls.load(getattr(networks, name)(), name.lower())
+        for name in ("Predictor", "URSe", "Refiner")
+    )
+    arrays = capture.snapshot[:45], capture.instrument.mask[:45]
+    inputs, unit = calls.normalise(*(torch.tensor(a).float() for a in arrays), noise=0.02)
+    model = load_model(CPU, torch.float32)
+
+    *_, stage = model.predictor(problem)
+    cube, error = calls.predict(predictor, inputs)
+    assert problem.unit == pytest.approx(float(unit))
+    assert_close(stage.cube()[..., :45, :], cube[..., :45, :], 1e-3)
+    assert_close(stage.error()[..., :45, :], error[..., :45, :], 1e-3)
+
+    high = split_frequencies(cube)[0]
+    assert_close(high, networks.split_frequencies(cube)[0])
+    image, coefficients = model.urse.encode(high)
+    assert_close(image, urse.encode(high, urse.coefficients(high)))
+    assert_close(model.urse.decode(image, coefficients), urse.decode(image, coefficients))
+
+    noisy, level = torch.randn(image.shape, generator=torch.manual_seed(0)), torch.tensor([0.4])
+    ours = model.refiner.condition(problem, cube, image, coefficients)
+    theirs = refiner.condition(cube, image, coefficients, *inputs)
+    assert_close(
+        model.refiner(noisy, level, ours, coefficients),
+        refiner(noisy, level, theirs, coefficients),
+        1e-3,
+    )
+
+
+def test_half_precision_gives_nearly_the_same_cube(problem):
+    *_, full = load_model(CPU, torch.float32).predictor(problem)
+    *_, half = load_model(CPU, torch.float16).predictor(problem)
+    assert_close(half.cube(), full.cube(), 0.01)
+
+
+def test_a_model_from_a_later_release_is_refused(tmp_path):
+    folder = shutil.copytree(BUILTIN, tmp_path / "model")
+    config = json.loads((folder / "config.json").read_text())
+    (folder / "config.json").write_text(json.dumps(config | {"version": 99}))
+    with pytest.raises(psr.InputError, match="newer release"):
+        load_model(CPU, torch.float32, folder)

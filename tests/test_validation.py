@@ -1,0 +1,46 @@
+"""The accuracy that the docs promise, on data that is not part of the project."""
+
+import numpy as np
+import pytest
+import validation
+
+import napari_psr_sci as psr
+
+pytestmark = pytest.mark.usefixtures("data")
+
+
+@pytest.mark.parametrize(
+    ("names", "least"), [(validation.CAVE, 31.0), (["bladder"], 21.9), (["cells"], 33.1)]
+)
+def test_accuracy_of_the_default(names, least):
+    scores, mask = [], validation.mask()
+    for truth in map(validation.cube, names):
+        result = psr.reconstruct(psr.simulate(truth, mask).snapshot, mask)
+        after, before = (psr.compare(c, truth, peak=1) for c in (result.cube, result.prediction))
+        assert after.psnr >= before.psnr - 0.02
+        assert after.ssim >= before.ssim - 0.001
+        scores.append(after.psnr)
+    assert np.mean(scores) >= least
+
+
+@pytest.mark.parametrize("noise", [0, 0.03])
+@pytest.mark.parametrize("name", validation.SCENES)
+def test_the_90_percent_band_covers_85_to_95_percent(name, noise):
+    truth, mask = validation.cube(name), validation.mask()
+    result = psr.reconstruct(psr.simulate(truth, mask, shot_noise=noise).snapshot, mask)
+    assert 0.85 <= np.mean(np.abs(result.cube - truth) <= result.interval) <= 0.95
+
+
+@pytest.mark.parametrize(
+    ("name", "bands", "first_nm", "most"),
+    [("tsa/scene1", 28, 453.5, 0.04), ("smem/fern_root", 24, 454.4, 0.055)],
+)
+def test_real_captures_calibrate_with_no_option(data, name, bands, first_nm, most):
+    instrument = psr.calibrate(data / "captures" / f"{name}.mat")
+    assert (instrument.geometry.bands, instrument.wavelengths[0]) == (bands, first_nm)
+    assert instrument.calibration.error_after <= most
+
+
+def test_the_other_cameras_mask_is_refused(data):
+    with pytest.raises(psr.InputError, match="does not belong"):
+        psr.calibrate(data / "captures/tsa/scene1.mat", data / "captures/smem/mask.mat")
