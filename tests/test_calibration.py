@@ -40,6 +40,22 @@ def test_a_moved_mask_is_found(shift, turn):
     assert found.error_after < 0.8 * found.error_before
 
 
+def test_a_sharp_mask_is_found_an_odd_number_of_pixels_along():
+    whole = random_mask((160, 163))
+    found = psr.calibrate(psr.simulate(SCENE, whole[:, :160]).snapshot, whole[:, 3:])
+    assert found.calibration.shift == (0, 3)
+
+
+def test_the_edge_that_a_shifted_mask_leaves_bare_costs_little():
+    whole, scene = random_mask((129, 130)), synthetic.stained_tissue(128).data
+    snapshot = psr.simulate(scene, whole[1:, :128]).snapshot
+    aligned, shifted = (psr.reconstruct(snapshot, m) for m in (whole[1:, :128], whole[:128, 2:]))
+    assert psr.compare(shifted.cube, scene).psnr > psr.compare(aligned.cube, scene).psnr - 1
+    assert np.isnan(shifted.instrument.mask).sum() == 128 + 2 * 127
+    again = psr.reconstruct(snapshot, shifted.instrument)
+    assert psr.compare(again.cube, shifted.cube).psnr > 40
+
+
 def test_blur_is_found():
     found = psr.calibrate(psr.simulate(SCENE, ndimage.gaussian_filter(MASK, 0.8)).snapshot, MASK)
     assert found.calibration.blur == pytest.approx(0.8, abs=0.25)

@@ -4,6 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import napari_psr_sci as psr
+from napari_psr_sci import synthetic
 from napari_psr_sci.geometry import DIRECTIONS, Geometry
 from napari_psr_sci.layouts import find_layouts
 from napari_psr_sci.simulation import random_mask
@@ -82,8 +83,8 @@ def test_other_instruments_are_inferred_and_reconstructed(scene, rig, told):
     assert result.wavelengths is None
 
 
-def test_a_dual_disperser_needs_no_shear(scene):
-    mask = random_mask(scene.data.shape)
+def test_a_dual_disperser_needs_no_shear():
+    scene, mask = synthetic.fluorescent_cells(96), random_mask((28, 96, 96))
     result = psr.reconstruct(psr.simulate(scene, mask, step=0).snapshot, mask, steps=0)
     assert result.instrument.geometry.span == 0
     assert psr.compare(result.cube, scene.data).psnr > 20

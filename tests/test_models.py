@@ -23,7 +23,7 @@ def problem(capture):
 
 
 def assert_close(ours, theirs, tolerance=1e-4):
-    assert float((ours - theirs).norm() / theirs.norm()) < tolerance
+    assert (ours - theirs).norm() / theirs.norm() < tolerance
 
 
 def test_the_networks_match_the_prototype(data, monkeypatch, capture, problem):

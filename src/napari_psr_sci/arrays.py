@@ -34,7 +34,7 @@ def as_numbers(array: Any, what: str) -> Floats:
     array = np.asarray(array)
     if array.dtype.kind not in "biuf":
         raise InputError(f"The {what} must hold real numbers, not {array.dtype}.")
-    return np.asarray(array, np.float32)
+    return np.asarray(array, np.float32, order="C")
 
 
 def describe_shape(shape: Sequence[int]) -> str:

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from scipy import ndimage
 
-from napari_psr_sci.arrays import Flags, Floats
+from napari_psr_sci.arrays import Array, Flags, Floats
 from napari_psr_sci.physics import Cassi
 
 
@@ -22,6 +22,8 @@ class Frame:
     mask: Floats
     """float32 ``(1 or B, H, W)``."""
     shifts: tuple[float, ...]
+    gaps: Flags | None = None
+    """``(H, W)``: where a 2-D mask is unknown, and holds only a guess."""
 
     @property
     def gap(self) -> int:
@@ -42,9 +44,18 @@ class Frame:
         flat = _smooth(self.flat_response())
         return _smooth(self.snapshot) / np.maximum(flat, 1e-3 * flat.max())
 
-    def rows(self, rows: Flags | slice) -> Frame:
+    def rows(self, rows: Array | slice) -> Frame:
         """Some of the rows. Dispersion stays within a row, so they are a whole capture."""
-        return Frame(self.snapshot[rows], self.valid[rows], self.mask[:, rows], self.shifts)
+        gaps = None if self.gaps is None else self.gaps[rows]
+        return Frame(self.snapshot[rows], self.valid[rows], self.mask[:, rows], self.shifts, gaps)
+
+    def without_bare_rows(self) -> Frame:
+        """Rows that the mask does not reach cannot be decoded; they repeat the nearest that can."""
+        if self.gaps is None:
+            return self
+        covered = np.flatnonzero(self.gaps.mean(1) < 0.5)
+        every = np.arange(len(self.gaps))
+        return self.rows(covered[np.abs(covered - every[:, None]).argmin(1)])
 
     def columns(self, start: int, stop: int) -> Frame:
         """The capture of some of the scene's columns. Pixels lit from outside them are invalid."""
@@ -54,6 +65,7 @@ class Frame:
             self.valid[:, start : stop + span].copy(),
             self.mask[..., start:stop],
             self.shifts,
+            None if self.gaps is None else self.gaps[:, start:stop],
         )
         if start > 0:
             part.valid[:, :span] = False

@@ -201,4 +201,4 @@ def _misfit(snapshot: tuple[int, ...], mask: tuple[int, ...]) -> str:
         )
     if np.subtract(snapshot, mask).max() == 0:
         return f"{sizes}. They look swapped: the snapshot is the longer of the two."
-    return f"{sizes}. That fits no geometry: one side must be equal, and the snapshot's other side longer."
+    return f"{sizes}. That fits no geometry: the snapshot is longer in one side and equal in one."

@@ -54,8 +54,7 @@ class Cassi:
         0 take no part. With whole shifts ΦΦᵀ is diagonal and the step is one division.
         """
         weight = self.mask * std
-        squares = [((1 - f) ** 2, f**2) for f in self._spill]
-        diagonal = self._sum(weight, weight, squares) + noise_variance
+        diagonal = self._variance(weight) + noise_variance
         if any(self._spill):
             coupling = self._sum(weight, weight, [(f * (1 - f), 0) for f in self._spill])
             coupling = coupling[..., :-1] * valid[..., :-1] * valid[..., 1:]
@@ -63,6 +62,13 @@ class Cassi:
         else:
             solution = residual * valid / diagonal
         return weight * self._spread(solution)
+
+    def variance(self, std: Tensor) -> Tensor:
+        """The variance that a cube's independent errors of deviation `std` give the snapshot."""
+        return self._variance(self.mask * std)
+
+    def _variance(self, weight: Tensor) -> Tensor:
+        return self._sum(weight, weight, [((1 - f) ** 2, f**2) for f in self._spill])
 
     def _sum(self, left: Tensor, right: Tensor, taps: Sequence[tuple[float, float]]) -> Tensor:
         """Shear and sum ``left * right``, weighing each band's two columns by its `taps`."""

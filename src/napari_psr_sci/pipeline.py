@@ -65,7 +65,7 @@ def run(capture: Capture, settings: Settings, region: Region | None = None) -> J
         lambda event: replace(event, fraction=_CALIBRATION_SHARE * event.fraction),
     )
     model = load_model(device.torch_device, device.dtype)
-    window = Window(prepared.frame, prepared.geometry, region)
+    window = Window(prepared.frame.without_bare_rows(), prepared.geometry, region)
     _check_memory(window.frame, device)
     problem = Problem.pose(window.frame, prepared.noise, model.device)
 
@@ -85,7 +85,7 @@ def run(capture: Capture, settings: Settings, region: Region | None = None) -> J
         yield from _refine(model, problem, solution, recipe, settings.seed, tick)
 
     frame = window.frame
-    residual = (frame.snapshot - frame.simulate(problem.restore(solution.cube))) * frame.valid
+    residual = (frame.snapshot - problem.simulate(solution.cube)) * frame.valid
     before, after = (
         [window.export(image[0].cpu().numpy(), zoom=2) for image in solution.images]
         if solution.images

@@ -21,10 +21,13 @@ class Cleaned:
     left_out: dict[str, int]
 
 
-def clean(snapshot: Array, dark: Array | None, flat: Array | None, shaded: Flags) -> Cleaned:
+def clean(
+    snapshot: Array, dark: Array | None, flat: Array | None, shaded: Flags, sheared: bool = True
+) -> Cleaned:
     """Apply the dark and flat frames, and find the NaN, saturated, dead and hot pixels.
 
-    A pixel that is `shaded` by the mask may read zero without being dead.
+    A pixel that is `shaded` by the mask may read zero without being dead. Unless the bands are
+    `sheared`, a hot pixel cannot be told from a point of light, and none is looked for.
     """
     raw = as_numbers(snapshot, "snapshot").astype(float)
     offset = 0.0 if dark is None else _sensor_frame(dark, "dark frame", raw.shape)
@@ -41,6 +44,7 @@ def clean(snapshot: Array, dark: Array | None, flat: Array | None, shaded: Flags
         raise InputError("The snapshot is empty: it is constant, or has no pixel above zero.")
     raw = np.where(finite, raw, np.median(raw[finite]))
     dead, hot = _outliers(raw, shaded)
+    hot &= sheared
     faults = {"NaN": ~finite, "dead": dead | blind, "hot": hot}
     faults["saturated"] = _saturated(np.where(hot, raw.min(), raw)) & finite
     valid = ~np.any(list(faults.values()), axis=0)
@@ -95,6 +99,10 @@ def _outliers(raw: Floats, shaded: Flags) -> tuple[Flags, Flags]:
     low, middle, high = np.sort(around)[:, [2, 4, 6]].T
     # Dead pixels strike anywhere. If none is in a bright part, zeros in dim parts are just dark.
     plain = low > 0.25 * typical
+    # Under narrow-band light the mask itself makes zeros, and also values just above zero.
+    local = ndimage.uniform_filter(light, 3)
+    sunken = (local > 0.25 * typical) & (light < 0.1 * local)
+    plain &= np.count_nonzero(sunken & ~dead) < np.count_nonzero(sunken & dead)
     dead[dead] = plain | (plain.any() & (low > 0.01 * typical) & (middle > 1.5 * (high - low)))
     # A point of light repeats every step along the dispersion, so the window spans the largest.
     hot = light > 2 * ndimage.uniform_filter(light, 9) + typical

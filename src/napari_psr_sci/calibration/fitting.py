@@ -7,15 +7,14 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from napari_psr_sci.arrays import Flags, Floats
-from napari_psr_sci.calibration import alignment
-from napari_psr_sci.calibration.blur import Blur, fit_blur
 from napari_psr_sci.calibration.defects import Cleaned, clean
 from napari_psr_sci.calibration.held_out import held_out_error, telling_rows
 from napari_psr_sci.calibration.levels import estimate_black_level, estimate_noise
+from napari_psr_sci.calibration.mask_fit import Fitted, fit_mask, has_drifted
 from napari_psr_sci.calibration.orientation import Oriented, orient
 from napari_psr_sci.calibration.placement import Placement
-from napari_psr_sci.calibration.search import comb_strength, dispersion_profile, match_rows
-from napari_psr_sci.calibration.tiles import MASK_FILTER, Tiles
+from napari_psr_sci.calibration.search import match_rows
+from napari_psr_sci.calibration.step import choose_step
 from napari_psr_sci.errors import InputError
 from napari_psr_sci.frame import Frame
 from napari_psr_sci.geometry import Geometry
@@ -26,10 +25,7 @@ from napari_psr_sci.result import Job, Progress
 from napari_psr_sci.settings import Settings
 from napari_psr_sci.wavelengths import resolve_wavelengths
 
-_TRIAL_STAGES = 5
-_COMB = 0.25
 _WORTH_KEEPING = 0.98
-_DRIFT_PIXELS = 0.3
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,23 +42,13 @@ class Prepared:
     report: list[str]
 
 
-@dataclass(frozen=True, eq=False)
-class _Fitted:
-    mask: Floats
-    placement: Placement
-    blur: Blur | None
-
-    @property
-    def exact(self) -> bool:
-        return self.placement.whole and self.blur is None
-
-
 def prepare(
     snapshot: Floats, instrument: Instrument, settings: Settings, model: Model
 ) -> Job[Prepared]:
     """Settle the geometry, align the mask, and read the black level and the noise."""
     layouts = find_layouts(snapshot.shape, instrument)
-    cleaned = clean(snapshot, instrument.dark, instrument.flat, _shade(layouts[0], snapshot.shape))
+    shade, sheared = _shade(layouts[0], snapshot.shape), layouts[0].geometry.span > 0
+    cleaned = clean(snapshot, instrument.dark, instrument.flat, shade, sheared)
     yield Progress(0.0, "Checking the mask")
     if len({(each.geometry.direction, each.mask.shape) for each in layouts}) > 1:
         layouts = [min(layouts, key=lambda each: _trial(model, _frame(cleaned, each), 0.02))]
@@ -71,21 +57,23 @@ def prepare(
     _check_flat(instrument, layout)
     oriented = orient(frame, layout.geometry) if settings.calibrate else Oriented(frame.mask)
     frame = replace(frame, mask=oriented.mask)
+    if not (oriented.faults or layout.transposed):
+        frame = replace(frame, gaps=_gaps(instrument, layout))
     start = oriented.placement
-    geometry, doubts = _choose_step(frame, [each.geometry for each in layouts], start)
+    geometry, doubts = choose_step(frame, [each.geometry for each in layouts], start)
     given = frame = replace(frame, shifts=geometry.shifts)
 
     calibration = instrument.calibration
     if calibration and start is not None:
-        if oriented.faults or _has_drifted(frame, start):
+        if oriented.faults or has_drifted(frame, start):
             doubts.append("The mask has moved since it was calibrated, and is fitted again.")
         else:
             start = None
     fitted = None
     if start is not None:
         yield Progress(0.3, "Aligning the mask")
-        fitted = _fit(frame, start)
-        frame = replace(frame, mask=fitted.mask)
+        fitted = fit_mask(frame, start)
+        frame = replace(frame, mask=fitted.mask, gaps=fitted.gaps)
     if settings.black_level is not None:
         black = settings.black_level / cleaned.unit
     else:
@@ -97,13 +85,14 @@ def prepare(
         calibration = Calibration(" and ".join(faults))
         if fitted.placement != Placement() or fitted.blur:
             yield Progress(0.6, "Testing the calibration")
-            before = _trial(model, replace(frame, mask=given.mask), noise)
+            given = replace(given, snapshot=frame.snapshot)
+            before = _trial(model, given, noise)
             yield Progress(0.8, "Testing the calibration")
             after = _trial(model, frame, noise)
             if after < _WORTH_KEEPING * before:
                 calibration = _record(calibration, fitted, geometry)
             else:
-                frame, after = replace(frame, mask=given.mask), before
+                frame, after = given, before
             calibration = replace(calibration, error_before=before, error_after=after)
     elif settings.calibrate and calibration is None:
         doubts.append("The snapshot is too small to check the mask against; it is used as given.")
@@ -122,7 +111,11 @@ def prepare(
     if cleaned.left_out:
         counts = ", ".join(f"{count} {name}" for name, count in cleaned.left_out.items())
         report.append(f"Pixels left out: {counts}.")
-    mask = geometry.from_canonical(frame.mask)
+    mask = frame.mask
+    if frame.gaps is not None and frame.gaps.any():
+        mask = np.where(frame.gaps, np.float32(np.nan), mask)
+        report.append(_describe_gaps(frame.gaps, geometry))
+    mask = geometry.from_canonical(mask)
     settled = replace(
         instrument.told(shifts=geometry.shifts, direction=geometry.direction),
         mask=mask[0] if len(mask) == 1 else mask,
@@ -146,6 +139,23 @@ def _frame(cleaned: Cleaned, layout: Layout) -> Frame:
         np.ascontiguousarray(mask),
         layout.geometry.shifts,
     )
+
+
+def _gaps(instrument: Instrument, layout: Layout) -> Flags | None:
+    """Where a 2-D mask is NaN."""
+    gaps = ~np.isfinite(instrument.mask).squeeze()
+    if gaps.shape != layout.mask.shape[1:] or not gaps.any():
+        return None
+    if gaps.mean() > 0.25:
+        raise InputError(f"The mask is unusable: {gaps.mean():.0%} of it is NaN.")
+    return layout.geometry.to_canonical(gaps)
+
+
+def _describe_gaps(gaps: Flags, geometry: Geometry) -> str:
+    bare = int((gaps.mean(1) >= 0.5).sum())
+    lines = "columns" if geometry.direction in ("down", "up") else "rows"
+    text = f"The mask does not reach {gaps.sum()} pixels, and is estimated there"
+    return f"{text}; {lines} that it misses ({bare}) repeat the nearest." if bare else f"{text}."
 
 
 def _shade(layout: Layout, shape: tuple[int, ...]) -> Flags:
@@ -177,62 +187,10 @@ def _check_flat(instrument: Instrument, layout: Layout) -> None:
 def _trial(model: Model, frame: Frame, noise: float) -> float:
     """The held-out error on a few strips, over their RMS."""
     strips = frame.rows(telling_rows(frame))
-    return held_out_error(model, strips, noise, _TRIAL_STAGES) / float(
-        np.sqrt(np.mean(strips.snapshot**2))
-    )
+    return held_out_error(model, strips, noise) / float(np.sqrt(np.mean(strips.snapshot**2)))
 
 
-def _choose_step(
-    frame: Frame, options: list[Geometry], start: Placement | None
-) -> tuple[Geometry, list[str]]:
-    """Choose among geometries of one span. Separate bands lay the mask down as a comb.
-
-    A smooth profile means step 1, or a real prism and optics that blur the bands together. Only
-    in the first case does the mask fit exactly.
-    """
-    if len(options) == 1:
-        return options[0], []
-    placed = replace(frame, mask=(start or Placement()).apply(frame.mask, order=1))
-    profile = dispersion_profile(placed)
-    steps = {int(option.step or 0): option for option in options}
-    # A single spectral line looks like a comb of any period; a real comb fits only its own.
-    for step in (4, 3, 2):
-        if (
-            step in steps
-            and comb_strength(profile, step) - comb_strength(profile, 1.22 * step) > _COMB
-        ):
-            return steps[step], []
-    if 1 in steps:
-        finest = replace(frame, shifts=steps[1].shifts)
-        smooth = comb_strength(profile, 2) < _COMB
-        if 2 not in steps or (smooth and start is not None and _fit(finest, start).exact):
-            return steps[1], []
-    others = " or ".join(f"{option.bands} at step {option.step:g}" for option in options[1:])
-    return options[0], [f"The data does not settle the step; the shapes also fit {others}."]
-
-
-def _fit(frame: Frame, start: Placement) -> _Fitted:
-    placement = alignment.slide(frame, start)
-    black = estimate_black_level(replace(frame, mask=placement.apply(frame.mask, order=1)))
-    tiles = Tiles(replace(frame, snapshot=frame.snapshot - np.float32(black)), MASK_FILTER)
-    placement = alignment.refine(tiles, frame.mask, placement)
-    mask = placement.apply(frame.mask)
-    blur = fit_blur(tiles, mask)
-    if not placement.whole and (blur is None or blur.width() < 0.6):
-        mask = min(
-            [mask, *placement.renditions(frame.mask)], key=lambda each: tiles.fit(each).misfit()
-        )
-        blur = fit_blur(tiles, mask)
-    return _Fitted(blur.apply(mask) if blur else mask, placement, blur)
-
-
-def _has_drifted(frame: Frame, start: Placement) -> bool:
-    tiles = Tiles(frame, MASK_FILTER, most=100)
-    found = alignment.refine(tiles, frame.mask, alignment.slide(frame, start))
-    return found.travel(frame.mask) > _DRIFT_PIXELS
-
-
-def _record(calibration: Calibration, fitted: _Fitted, geometry: Geometry) -> Calibration:
+def _record(calibration: Calibration, fitted: Fitted, geometry: Geometry) -> Calibration:
     """Note a canonical placement in the user's own axes."""
     placement = fitted.placement
     flipped, transposed = geometry.direction in ("left", "up"), geometry.direction in ("down", "up")

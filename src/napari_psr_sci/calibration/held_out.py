@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from itertools import islice
+from collections import deque
+from dataclasses import replace
 
 import numpy as np
 
@@ -15,16 +16,16 @@ _HIDDEN_SHARE = 0.04
 _STRIP, _STRIPS = 32, 3
 
 
-def held_out_error(model: Model, frame: Frame, noise: float, stages: int = 10) -> float:
+def held_out_error(model: Model, frame: Frame, noise: float) -> float:
     """Hide 4% of the pixels, predict a cube from the rest, and simulate the hidden ones.
 
     Returns the RMS of the miss, in the frame's units.
     """
     hidden = (np.random.default_rng(0).random(frame.valid.shape) < _HIDDEN_SHARE) & frame.valid
-    shown = Frame(frame.snapshot, frame.valid & ~hidden, frame.mask, frame.shifts)
+    shown = replace(frame, valid=frame.valid & ~hidden)
     problem = Problem.pose(shown, noise, model.device)
-    stage = next(islice(model.predictor(problem), stages - 1, None))
-    miss = frame.snapshot - frame.simulate(problem.restore(stage.cube()))
+    [stage] = deque(model.predictor(problem), maxlen=1)
+    miss = frame.snapshot - problem.simulate(stage.cube())
     return float(np.sqrt(np.sum(miss[hidden] ** 2) / max(hidden.sum(), 1)))
 
 

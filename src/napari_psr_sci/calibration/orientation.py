@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from itertools import product
 
 import numpy as np
 
@@ -31,9 +32,12 @@ class Oriented:
 def orient(frame: Frame, geometry: Geometry) -> Oriented:
     """Find the flip, transposition and polarity in which the mask's pattern is in the snapshot."""
     best = None
-    for faults, view in _views(geometry.from_canonical(frame.mask)):
+    # A sharp mask's streaks show only if it is in place to a whole number of steps.
+    for (faults, view), slide in product(
+        _views(geometry.from_canonical(frame.mask)), range(frame.gap)
+    ):
         mask = np.ascontiguousarray(geometry.to_canonical(view))
-        match = match_rows(replace(frame, mask=mask))
+        match = match_rows(replace(frame, mask=np.roll(mask, slide, 2)))
         if abs(match.significance) > max(_SURE, abs(best[0].significance) if best else 0):
             best = match, faults, mask
             if not faults or abs(match.significance) > 2 * _SURE:

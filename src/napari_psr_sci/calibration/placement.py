@@ -10,7 +10,7 @@ from scipy import ndimage, sparse
 from scipy.interpolate import NdBSpline
 from scipy.sparse.linalg import lsqr
 
-from napari_psr_sci.arrays import Floats
+from napari_psr_sci.arrays import Array, Flags, Floats
 
 
 @dataclass(frozen=True)
@@ -42,6 +42,11 @@ class Placement:
             [ndimage.map_coordinates(p, source, order=order, mode="nearest") for p in mask]
         )
 
+    def gaps(self, before: Flags) -> Flags:
+        """Where a mask is unknown once placed: its own gaps, and what moves in from outside."""
+        source = self._coordinates(before[None], backward=True)
+        return ndimage.map_coordinates(before, source, order=0, mode="grid-constant", cval=True)
+
     def renditions(self, mask: Floats) -> Iterator[Floats]:
         """Alternatives to `apply`, for other accounts of how the finest detail was sampled.
 
@@ -69,7 +74,7 @@ class Placement:
         grid = np.indices(start.shape) + 1
         return ndimage.map_coordinates(spline, grid, np.float32, order, prefilter=False)
 
-    def _coordinates(self, mask: Floats, backward: bool) -> Floats:
+    def _coordinates(self, mask: Array, backward: bool) -> Floats:
         """Where each pixel goes, or comes from, as ``(2, H, W)``."""
         centre = (np.array(mask.shape[1:])[:, None, None] - 1) / 2
         y, x = np.indices(mask.shape[1:]) - centre

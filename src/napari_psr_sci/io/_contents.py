@@ -76,7 +76,14 @@ class Contents:
     def candidates(self, role: Role) -> list[Entry]:
         """The arrays named for a role, or failing those, the unnamed ones whose shape fits it."""
         named = [entry for entry in self.entries if entry.role == role]
-        return named or [entry for entry in self.entries if entry.role is None and entry.fits(role)]
+        return named or [
+            entry for entry in self.entries if entry.role is None and self.fits(entry, role)
+        ]
+
+    def fits(self, entry: Entry, role: Role) -> bool:
+        """A few planes could be a colour image, unless the file says that they are bands."""
+        stated = role == "cube" and self.axes_known and len(entry.sides) in _DIMENSIONS[role]
+        return stated or entry.fits(role)
 
     def choose(
         self, role: Role, name: str | None = None, among: list[Entry] | None = None
@@ -108,14 +115,15 @@ class Contents:
         check_size(entry.shape, f"{entry.name} in {self.path.name}")
         with reading(self.path):
             array = np.asarray(entry.load()).squeeze()
+        coloured = array.ndim == 3 and array.shape[2] in (3, 4) and not self.axes_known
+        if coloured and np.array_equal(array[..., 0], array[..., 1]):
+            array = grey(array, self.path.name)
         return array.astype(array.dtype.newbyteorder("="), copy=False)
 
     def frames(self, entry: Entry) -> Array:
         """A snapshot, or a stack of them with the frames first."""
         array = self.array(entry)
         if array.ndim == 3 and array.shape[2] < min(array.shape[:2]) and not self.axes_known:
-            if array.shape[2] in (3, 4) and np.array_equal(array[..., 0], array[..., 1]):
-                return grey(array, self.path.name)
             return np.moveaxis(array, 2, 0)
         return array
 

@@ -32,7 +32,9 @@ def read_spectra(source: PathLike) -> list[Spectrum]:
         if "\0" in text:
             raise InputError(f"{path.name} is not UTF-8 text. Save it as CSV UTF-8.")
         # With decimal commas a comma splits as many lines as the true separator, so it comes late.
-        rows = max((_split(text, separator) for separator in ";\t|, "), key=_count_data)
+        splits = {separator: _split(text, separator) for separator in ";\t|, "}
+    separator = max(splits, key=lambda each: _count_data(splits[each]))
+    rows = splits[separator]
     data = [index for index, row in enumerate(rows) if _is_data(row)]
     if len(data) < 2:
         raise InputError(f"{path.name} has no rows of a wavelength followed by values.")
@@ -44,7 +46,9 @@ def read_spectra(source: PathLike) -> list[Spectrum]:
         for line, row in enumerate(rows[: data[-1] + 1], 1)
         if line > data[0] and row and row != header
     ]
-    if header and width > len(header) and len(header) == 2 and width == 4:
+    above = next((row for row in reversed(rows[: data[0]]) if row), [])
+    whole = all(cell.lstrip("-").isdigit() for index in data for cell in rows[index])
+    if whole and separator == "," and 2 <= len(above) < width and not above[0].startswith("sep="):
         raise InputError(
             f"{path.name} seems to use commas both between values and as decimal marks."
         )

@@ -23,6 +23,9 @@ _PROVENANCE = "psr_sci_provenance"
 def inspect(path: Path) -> Contents:
     contents = Contents(path, [])
     with tifffile.TiffFile(path) as file:
+        # tifffile stops quietly at a broken link between pages.
+        if _ends_early(file):
+            raise ValueError("some of its images are missing")
         for index, series in enumerate(file.series):
             if file.is_lsm and index:
                 break  # A thumbnail.
@@ -70,8 +73,8 @@ def _load(path: Path, index: int) -> Array:
                 zip(page.dataoffsets, page.databytecounts, strict=True) if page else [(np.inf, 0)]
             )
         )
-        # tifffile fills missing pages with zeros, and stops quietly at a broken link between them.
-        if max(ends) > file.filehandle.size or _ends_early(file):
+        # tifffile fills missing pages with zeros.
+        if max(ends) > file.filehandle.size:
             raise ValueError("some of its images are missing")
         array, order = series.asarray(), _order(series.axes, series.shape)
     if len(order) < array.ndim:

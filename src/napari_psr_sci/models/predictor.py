@@ -12,7 +12,15 @@ from torch import Tensor, nn
 from napari_psr_sci.models.problem import NETWORK_BANDS, Problem
 from napari_psr_sci.models.unet import UNet
 
-_INTERVAL_FACTOR = 1.6
+
+@dataclass(frozen=True)
+class ErrorScale:
+    """Two factors that are fitted on training scenes."""
+
+    interval: float = 1.75
+    """From the expected error to half the width of the 90% band."""
+    early: float = 0.63
+    """From `Stage.std` to the expected error, before the last stage has learnt to tell that."""
 
 
 @dataclass
@@ -22,7 +30,9 @@ class Stage:
     estimate: Tensor
     std: Tensor
     innovation: Tensor
-    log_error: Tensor
+    log_error: Tensor | None
+    """Only the last stage has it."""
+    scale: ErrorScale
 
     def cube(self) -> Tensor:
         """The estimate after its data step, ``(N, B, H, W)``."""
@@ -30,12 +40,16 @@ class Stage:
 
     def error(self) -> Tensor:
         """The expected RMS error over the bands of each pixel, ``(N, 1, H, W)``."""
+        if self.log_error is None:
+            return self.scale.early * self._rms_std()
         return (F.pixel_shuffle(self.log_error, 2) - 2.5).exp()
 
     def interval(self) -> Tensor:
-        """Half the width of the 90% band of each value: `error`, shared out as `std` is."""
-        share = self.std * self.std.square().mean(1, keepdim=True).rsqrt()
-        return _INTERVAL_FACTOR * self.error() * share
+        """Half the width of the 90% band of each value: `error`, partly shared as `std` is."""
+        return self.scale.interval * self.error() * (self.std / self._rms_std()).sqrt()
+
+    def _rms_std(self) -> Tensor:
+        return self.std.square().mean(1, keepdim=True).sqrt()
 
 
 class Predictor(nn.Module):
@@ -44,6 +58,7 @@ class Predictor(nn.Module):
     def __init__(self, stages: int, widths: Sequence[int]) -> None:
         super().__init__()
         self.unet = UNet(64, 5 * NETWORK_BANDS + 4, widths)
+        self.error_scale = ErrorScale()
         self.codes = nn.Parameter(torch.zeros(stages, self.unet.code_size))
         self.log_std = nn.Parameter(torch.zeros(stages))
         self.log_gain = nn.Parameter(torch.zeros(stages, 2))
@@ -54,7 +69,8 @@ class Predictor(nn.Module):
         std = torch.ones_like(estimate)
         innovation = problem.innovation(bands.from_network(estimate), bands.from_network(std))
         memory: list[Tensor] = []
-        for code, log_std, gain in zip(self.codes, self.log_std, self.log_gain.exp(), strict=True):
+        stages = zip(self.codes, self.log_std, self.log_gain.exp(), strict=True)
+        for number, (code, log_std, gain) in enumerate(stages, 1):
             evidence = _asinh(2 * gain[0] * bands.to_network(innovation))
             output, memory = self.unet([0.5 * estimate, evidence, planes], code[None], memory)
             update, spread, log_error = output.split([4 * NETWORK_BANDS, NETWORK_BANDS, 4], 1)
@@ -64,8 +80,10 @@ class Predictor(nn.Module):
             spread = (4 * torch.tanh(spread / 4) + log_std).exp().contiguous()
             std = F.interpolate(spread, scale_factor=2)
             cube, deviation = bands.from_network(estimate), bands.from_network(std)
+            problem.learn_mask(cube, deviation)
             innovation = problem.innovation(cube, deviation)
-            yield Stage(cube, deviation, innovation, log_error.contiguous())
+            told = log_error.contiguous() if number == len(self.codes) else None
+            yield Stage(cube, deviation, innovation, told, self.error_scale)
 
 
 def _asinh(x: Tensor) -> Tensor:

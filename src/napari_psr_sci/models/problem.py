@@ -12,6 +12,7 @@ from torch import Tensor
 
 from napari_psr_sci.arrays import Floats
 from napari_psr_sci.frame import Frame
+from napari_psr_sci.models.mask_gaps import fill_gaps
 from napari_psr_sci.physics import Cassi, noise_variance
 from napari_psr_sci.wavelengths import resampling_matrix
 
@@ -58,6 +59,9 @@ class Problem:
     """The cube's height and width before padding."""
     unit: float
     """The factor that takes a cube back to the snapshot's units."""
+    snapshot_unit: float
+    gaps: Tensor | None = None
+    """``(n, 2)``: the pixels whose mask value is unknown."""
 
     @classmethod
     def pose(cls, frame: Frame, noise: float, device: torch.device) -> Problem:
@@ -75,6 +79,7 @@ class Problem:
         mask = F.pad(mask / mask_unit, padding)[None]
         code = 2 * mask.mean(1, keepdim=True) - 1
         level = torch.full_like(code, noise / 0.005).log1p() / 2
+        gaps = () if frame.gaps is None else np.argwhere(frame.gaps)
         return cls(
             operator=Cassi(mask, shifts),
             snapshot=F.pad(snapshot, padding)[None],
@@ -84,6 +89,8 @@ class Problem:
             band_map=BandMap(len(shifts), mask.device),
             size=(height, width),
             unit=snapshot_unit / mask_unit,
+            snapshot_unit=snapshot_unit,
+            gaps=torch.tensor(gaps, device=device) if len(gaps) else None,
         )
 
     def residual(self, cube: Tensor) -> Tensor:
@@ -93,12 +100,26 @@ class Problem:
     def innovation(self, cube: Tensor, std: Tensor) -> Tensor:
         return self.operator.innovation(self.residual(cube), std, self.noise_variance, self.valid)
 
+    def learn_mask(self, cube: Tensor, std: Tensor) -> None:
+        """Estimate the mask anew in its gaps, from a cube with errors of deviation `std`."""
+        if self.gaps is not None:
+            y, x = self.gaps.T
+            weight = self.valid * (self.operator.variance(std) + self.noise_variance).rsqrt()
+            values = fill_gaps(self.operator, self.gaps, cube, self.residual(cube), weight)
+            self.operator.mask[0, 0, y, x], self.planes[0, 0, y, x] = values, 2 * values - 1
+
+    def simulate(self, cube: Tensor) -> Floats:
+        """The snapshot of one cube, without padding and in the frame's units."""
+        width = self.size[1] + self.operator.snapshot_width - self.operator.width
+        snapshot = self.operator.forward(cube)[0, : self.size[0], :width]
+        return (snapshot * self.snapshot_unit).cpu().numpy()
+
     def mirrored(self) -> Problem:
-        """The same capture upside down."""
+        """The same capture upside down, with the mask as it has been learnt."""
         images = ("snapshot", "valid", "noise_variance", "planes")
         flipped: dict[str, Any] = {name: self.flip(getattr(self, name)) for name in images}
         operator = Cassi(self.flip(self.operator.mask), self.operator.shifts)
-        return replace(self, operator=operator, **flipped)
+        return replace(self, operator=operator, gaps=None, **flipped)
 
     def flip(self, image: Tensor) -> Tensor:
         """Turn the rows upside down, leaving the padding below."""

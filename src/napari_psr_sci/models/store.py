@@ -12,7 +12,7 @@ import torch
 from safetensors.torch import load
 
 from napari_psr_sci.errors import InputError
-from napari_psr_sci.models.predictor import Predictor
+from napari_psr_sci.models.predictor import ErrorScale, Predictor
 from napari_psr_sci.models.refiner import Refiner
 from napari_psr_sci.models.urse import URSe
 
@@ -42,6 +42,7 @@ def load_model(device: torch.device, dtype: torch.dtype, folder: Path = BUILTIN)
     with torch.device("meta"):
         predictor, urse = Predictor(**config["predictor"]), URSe()
         refiner = Refiner(**config["refiner"])
+    predictor.error_scale = ErrorScale(**config["error_scale"])
     digest = hashlib.sha256()
     for name, network in {"predictor": predictor, "urse": urse, "refiner": refiner}.items():
         weights = (folder / f"{name}.safetensors").read_bytes()

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from magicgui.widgets import ComboBox, Container, Label, LineEdit, PushButton
-from qtpy.QtCore import Qt
+from qtpy.QtCore import Qt, QTimer
 from qtpy.QtWidgets import QComboBox, QFileDialog, QFrame, QMessageBox, QScrollArea, QWidget
 from superqt import QCollapsible
 
@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from napari.layers import Layer
 
 PLUGIN = "napari-psr-sci"
+_LAYOUT_MS = 100
 _ERROR_STYLE = "border-left: 3px solid #e5484d; padding-left: 5px;"
 
 
@@ -94,7 +95,9 @@ def is_image(layer: Layer) -> bool:
 
 
 def form(*widgets: Any, labels: bool = True) -> Container[Any]:
-    container: Container[Any] = Container(widgets=widgets, labels=labels)
+    container: Container[Any] = Container(labels=labels)
+    # Labels are lined up only for widgets that are added after construction.
+    container.extend(widgets)
     container.margins = (0, 0, 0, 0)
     return container
 
@@ -177,5 +180,11 @@ def dock_spectrum(viewer: ViewerModel) -> None:
     ):
         dock, _ = window.add_plugin_dock_widget(PLUGIN, "Spectrum")
         main = dock.parent()
+        main.setCorner(Qt.Corner.BottomLeftCorner, Qt.DockWidgetArea.LeftDockWidgetArea)
+        main.setCorner(Qt.Corner.BottomRightCorner, Qt.DockWidgetArea.RightDockWidgetArea)
         main.addDockWidget(Qt.DockWidgetArea.BottomDockWidgetArea, dock)
         main.resizeDocks([dock], [main.height() // 3], Qt.Orientation.Vertical)
+        # The canvas shrinks once the layout has settled, which would crop the picture.
+        settled = QTimer(dock, singleShot=True)
+        settled.timeout.connect(viewer.fit_to_view)
+        settled.start(_LAYOUT_MS)

@@ -113,6 +113,10 @@ class CubeLayer:
         indices = slider_indices(self.layer, self.viewer)
         return tuple(slice(None) if axis == self.axis else i for axis, i in enumerate(indices))
 
+    def go_to(self, band: int) -> None:
+        world = self.layer.translate[self.axis] + band * self.layer.scale[self.axis]
+        self.viewer.dims.set_point(self.slider, world)
+
     def band_label(self, band: int) -> str:
         return f"band {band}" if self.wavelengths is None else f"{self.wavelengths[band]:g} nm"
 

@@ -70,7 +70,7 @@ def _finds(contents: io.Contents) -> Iterator[tuple[io.Contents, io.Entry, str]]
 
 
 def _is_cube(contents: io.Contents, entry: io.Entry) -> bool:
-    if not entry.fits("cube"):
+    if not contents.fits(entry, "cube"):
         return False
     if (
         contents.wavelengths is not None

@@ -13,6 +13,7 @@ from napari_psr_sci.arrays import Array
 from napari_psr_sci.cube import Cube
 from napari_psr_sci.errors import InputError
 from napari_psr_sci.plugin.arrangement import plane_options
+from napari_psr_sci.plugin.cube_layer import CubeLayer
 from napari_psr_sci.plugin.display import show
 from napari_psr_sci.plugin.layer_data import (
     LayerData,
@@ -114,6 +115,8 @@ class Outputs:
         first = self._cube is None
         cube = cube_image(preview.cube, f"{self._name} cube", record, **self._place)
         self._cube = show(self._viewer, cube, self._cube)
+        if first and (shown := CubeLayer.of(self._cube, self._viewer)) and shown.band == 0:
+            shown.go_to(shown.bands // 2)
         if preview.picture is not None:
             name = colour_name(self._name, preview.cube.wavelengths)
             origin = {

@@ -217,9 +217,7 @@ class SpectrumWidget(QSplitter):  # type: ignore[misc]
     def _on_marker(self) -> None:
         if cube := self.choice.cube:
             axis = np.arange(cube.bands) if cube.wavelengths is None else cube.wavelengths
-            band = np.abs(axis - self.plot.marker.value()).argmin()
-            world = cube.layer.translate[cube.axis] + band * cube.layer.scale[cube.axis]
-            self._viewer.dims.set_point(cube.slider, world)
+            cube.go_to(int(np.abs(axis - self.plot.marker.value()).argmin()))
 
     def _on_slide(self, _: Any) -> None:
         self._place_marker()
