@@ -47,8 +47,7 @@ def prepare(
 ) -> Job[Prepared]:
     """Settle the geometry, align the mask, and read the black level and the noise."""
     layouts = find_layouts(snapshot.shape, instrument)
-    shade, sheared = _shade(layouts[0], snapshot.shape), layouts[0].geometry.span > 0
-    cleaned = clean(snapshot, instrument.dark, instrument.flat, shade, sheared)
+    cleaned = _clean(snapshot, instrument, layouts[0])
     yield Progress(0.0, "Checking the mask")
     if len({(each.geometry.direction, each.mask.shape) for each in layouts}) > 1:
         layouts = [min(layouts, key=lambda each: _trial(model, _frame(cleaned, each), 0.02))]
@@ -74,6 +73,11 @@ def prepare(
         yield Progress(0.3, "Aligning the mask")
         fitted = fit_mask(frame, start)
         frame = replace(frame, mask=fitted.mask, gaps=fitted.gaps)
+    # Which zeros are the mask's shadow, and which are dead pixels, is only now known for sure.
+    open_part = frame.mask if frame.gaps is None else frame.mask * ~frame.gaps
+    placed = Layout(geometry, geometry.from_canonical(open_part))
+    cleaned = _clean(snapshot, instrument, placed)
+    frame = replace(_frame(cleaned, placed), mask=frame.mask, gaps=frame.gaps)
     if settings.black_level is not None:
         black = settings.black_level / cleaned.unit
     else:
@@ -85,14 +89,14 @@ def prepare(
         calibration = Calibration(" and ".join(faults))
         if fitted.placement != Placement() or fitted.blur:
             yield Progress(0.6, "Testing the calibration")
-            given = replace(given, snapshot=frame.snapshot)
+            given = replace(given, snapshot=frame.snapshot, valid=frame.valid)
             before = _trial(model, given, noise)
             yield Progress(0.8, "Testing the calibration")
             after = _trial(model, frame, noise)
             if after < _WORTH_KEEPING * before:
                 calibration = _record(calibration, fitted, geometry)
             else:
-                frame, after = given, before
+                frame, after, noise = given, before, estimate_noise(given)
             calibration = replace(calibration, error_before=before, error_after=after)
     elif settings.calibrate and calibration is None:
         doubts.append("The snapshot is too small to check the mask against; it is used as given.")
@@ -156,6 +160,11 @@ def _describe_gaps(gaps: Flags, geometry: Geometry) -> str:
     lines = "columns" if geometry.direction in ("down", "up") else "rows"
     text = f"The mask does not reach {gaps.sum()} pixels, and is estimated there"
     return f"{text}; {lines} that it misses ({bare}) repeat the nearest." if bare else f"{text}."
+
+
+def _clean(snapshot: Floats, instrument: Instrument, layout: Layout) -> Cleaned:
+    shade, sheared = _shade(layout, snapshot.shape), layout.geometry.span > 0
+    return clean(snapshot, instrument.dark, instrument.flat, shade, sheared)
 
 
 def _shade(layout: Layout, shape: tuple[int, ...]) -> Flags:

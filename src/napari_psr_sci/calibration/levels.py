@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 import numpy as np
 
 from napari_psr_sci.calibration.tiles import Tiles
@@ -20,10 +22,14 @@ def estimate_black_level(frame: Frame) -> float:
     Light is coded by the mask and a black level is not. So the darkest pixels are regressed on
     the light expected there, and the intercept is taken.
     """
-    light = (frame.brightness() * frame.flat_response())[frame.valid]
+    usable = frame.valid
+    if frame.gaps is not None:
+        guessed = replace(frame, mask=frame.gaps[None].astype(np.float32)).flat_response() > 0
+        usable = usable & ~guessed if guessed.mean() < 0.9 else usable
+    light = (frame.brightness() * frame.flat_response())[usable]
     count = min(max(200, light.size // 200), light.size)
     darkest = np.argpartition(light, count - 1)[:count]
-    seen = frame.snapshot[frame.valid][darkest].astype(float)
+    seen = frame.snapshot[usable][darkest].astype(float)
     design = np.stack([np.ones(count), light[darkest]], 1)
     inverse = np.linalg.pinv(design)
     fitted = inverse @ seen

@@ -72,6 +72,8 @@ class Contents:
     wavelengths: Floats | None = None
     pixel_size: tuple[float, float] | None = None
     provenance: dict[str, Any] = field(default_factory=dict)
+    exported: bool = False
+    """Whether we wrote the file."""
 
     def candidates(self, role: Role) -> list[Entry]:
         """The arrays named for a role, or failing those, the unnamed ones whose shape fits it."""
@@ -145,7 +147,8 @@ class Contents:
         if (size := self.small("pixel_size_um")) is not None:
             self.pixel_size = float(size[0]), float(size[-1])
         if (text := self.small("psr_sci_provenance")) is not None:
-            self.provenance, self.axes_known = json.loads(str(text[0])), True
+            self.provenance = json.loads(str(text[0]))
+            self.exported = self.axes_known = True
         return self
 
     def cube(self, entry: Entry) -> Cube:

@@ -57,6 +57,7 @@ def inspect(path: Path) -> Contents:
     ):
         contents.pixel_size = float(size[2]) * 1e6, float(size[1]) * 1e6
     contents.provenance = json.loads(unquote(header.get("psr sci provenance", "{}")))
+    contents.exported = "psr sci provenance" in header
     return contents
 
 

@@ -108,6 +108,7 @@ def _read_ome(xml: str, contents: Contents) -> None:
     description = root.findtext("{*}Image/{*}Description") or ""
     if description.startswith(f'{{"{_PROVENANCE}"'):
         contents.provenance = json.loads(description)[_PROVENANCE]
+        contents.exported = True
 
 
 def _length(element: ElementTree.Element, name: str, unit: str) -> float:

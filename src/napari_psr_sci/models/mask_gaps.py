@@ -14,15 +14,16 @@ from torch import Tensor
 
 from napari_psr_sci.physics import Cassi
 
-_ROWS = (-2, -1, 0, 1, 2)
+_ROWS = range(-3, 4)
 
 
 def fill_gaps(
-    operator: Cassi, gaps: Tensor, cube: Tensor, residual: Tensor, weight: Tensor
+    operator: Cassi, gaps: Tensor, cube: Tensor, residual: Tensor, weight: Tensor, snap: bool
 ) -> Tensor:
     """The likeliest values of a 2-D mask at its ``(n, 2)`` `gaps`, given an estimate of the cube.
 
     `residual` is what that cube leaves of the snapshot, and `weight` one over its deviation.
+    With `snap`, a mask that is only open or closed elsewhere is so here too.
     """
     y, x = gaps.T
     mask = operator.mask[0, 0]
@@ -41,4 +42,7 @@ def fill_gaps(
     target = missed * weights + design(cube[0, :, y, x]) @ mask[y, x].cpu().numpy()
     prior = np.full(len(y), 0.5)
     change = lsqr(smooth, target - smooth @ prior, damp=1 / float(mask.std()), iter_lim=40)[0]
-    return mask.new_tensor(prior + change).clamp(mask.min(), mask.max())
+    values, low, high = mask.new_tensor(prior + change), mask.min(), mask.max()
+    if snap and ((mask > low) & (mask < high)).sum() <= len(y):
+        return torch.where(values > (low + high) / 2, high, low)
+    return values.clamp(low, high)

@@ -80,7 +80,7 @@ class Predictor(nn.Module):
             spread = (4 * torch.tanh(spread / 4) + log_std).exp().contiguous()
             std = F.interpolate(spread, scale_factor=2)
             cube, deviation = bands.from_network(estimate), bands.from_network(std)
-            problem.learn_mask(cube, deviation)
+            problem.learn_mask(cube, deviation, snap=number > 2)
             innovation = problem.innovation(cube, deviation)
             told = log_error.contiguous() if number == len(self.codes) else None
             yield Stage(cube, deviation, innovation, told, self.error_scale)

@@ -74,12 +74,14 @@ class Problem:
         height, width = mask.shape[1:]
         padding = (0, -width % _SIDE_MULTIPLE, 0, -height % _SIDE_MULTIPLE)
         mask_unit = 2 * float(mask.mean())
+        gaps = None
+        if frame.gaps is not None and frame.gaps.any():
+            gaps = torch.tensor(np.argwhere(frame.gaps), device=device)
         snapshot_unit = float(snapshot.square().mean().sqrt()) / (len(shifts) / 2) or 1.0
         snapshot = snapshot / snapshot_unit
         mask = F.pad(mask / mask_unit, padding)[None]
         code = 2 * mask.mean(1, keepdim=True) - 1
         level = torch.full_like(code, noise / 0.005).log1p() / 2
-        gaps = () if frame.gaps is None else np.argwhere(frame.gaps)
         return cls(
             operator=Cassi(mask, shifts),
             snapshot=F.pad(snapshot, padding)[None],
@@ -90,7 +92,7 @@ class Problem:
             size=(height, width),
             unit=snapshot_unit / mask_unit,
             snapshot_unit=snapshot_unit,
-            gaps=torch.tensor(gaps, device=device) if len(gaps) else None,
+            gaps=gaps,
         )
 
     def residual(self, cube: Tensor) -> Tensor:
@@ -100,12 +102,12 @@ class Problem:
     def innovation(self, cube: Tensor, std: Tensor) -> Tensor:
         return self.operator.innovation(self.residual(cube), std, self.noise_variance, self.valid)
 
-    def learn_mask(self, cube: Tensor, std: Tensor) -> None:
+    def learn_mask(self, cube: Tensor, std: Tensor, snap: bool) -> None:
         """Estimate the mask anew in its gaps, from a cube with errors of deviation `std`."""
         if self.gaps is not None:
             y, x = self.gaps.T
             weight = self.valid * (self.operator.variance(std) + self.noise_variance).rsqrt()
-            values = fill_gaps(self.operator, self.gaps, cube, self.residual(cube), weight)
+            values = fill_gaps(self.operator, self.gaps, cube, self.residual(cube), weight, snap)
             self.operator.mask[0, 0, y, x], self.planes[0, 0, y, x] = values, 2 * values - 1
 
     def simulate(self, cube: Tensor) -> Floats:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from magicgui.widgets import ComboBox, Container, Label, LineEdit, PushButton
 from qtpy.QtCore import Qt, QTimer
-from qtpy.QtWidgets import QComboBox, QFileDialog, QFrame, QMessageBox, QScrollArea, QWidget
+from qtpy.QtWidgets import QComboBox, QFileDialog, QFrame, QLabel, QMessageBox, QScrollArea, QWidget
 from superqt import QCollapsible
 
 from napari_psr_sci.errors import InputError, explain
@@ -96,8 +96,10 @@ def is_image(layer: Layer) -> bool:
 
 def form(*widgets: Any, labels: bool = True) -> Container[Any]:
     container: Container[Any] = Container(labels=labels)
-    # Labels are lined up only for widgets that are added after construction.
     container.extend(widgets)
+    # magicgui lines labels up only after construction, and in a smaller font than napari's.
+    for label in container.native.findChildren(QLabel) if labels else ():
+        label.setMinimumWidth(round(1.15 * label.minimumWidth()))
     container.margins = (0, 0, 0, 0)
     return container
 

@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING, Any
 from napari_psr_sci.analysis.colour import wavelength_colour
 from napari_psr_sci.plugin.arrangement import arrange, rearrange
 from napari_psr_sci.plugin.cube_layer import CubeLayer, visible_cubes
-from napari_psr_sci.plugin.layer_data import LayerData
+from napari_psr_sci.plugin.layer_data import DRAWN, PINS, LayerData
 
 if TYPE_CHECKING:
     from napari.components import ViewerModel
-    from napari.layers import Image
+    from napari.layers import Image, Layer
 
 _followers: dict[int, BandFollower] = {}
 
@@ -41,7 +41,20 @@ def show(viewer: ViewerModel, layer: LayerData, replacing: Image | None = None) 
         if limits := options.get("contrast_limits"):
             replacing.contrast_limits_range = replacing.contrast_limits = limits
         return replacing
-    return viewer.add_image(data, **options)
+    added = viewer.add_image(data, **options)
+    # Pins and drawn regions stay in sight.
+    marks = len(viewer.layers) - 1
+    while marks and viewer.layers[marks - 1].metadata.keys() & {PINS, DRAWN}:
+        marks -= 1
+    viewer.layers.move(len(viewer.layers) - 1, marks)
+    return added
+
+
+def remove(viewer: ViewerModel, layer: Layer) -> None:
+    """napari runs its pending OpenGL calls here, and crashes if another context is current."""
+    if window := getattr(viewer, "window", None):
+        window._qt_viewer.canvas.native.makeCurrent()
+    viewer.layers.remove(layer)
 
 
 def show_overlaid(viewer: ViewerModel, layers: list[LayerData]) -> None:

@@ -16,6 +16,8 @@ from napari_psr_sci.arrays import Array, Floats
 from napari_psr_sci.cube import Cube
 
 RECORD = "psr_sci"
+PINS, DRAWN = "psr_sci_pins", "psr_sci_regions"
+"""The metadata keys that mark the Spectrum widget's own layers."""
 Role: TypeAlias = Literal["snapshot", "mask", "cube", "colour", "map"]
 LayerData: TypeAlias = tuple[Array, dict[str, Any], Literal["image"]]
 

@@ -30,7 +30,7 @@ def read(path: str | list[str]) -> list[LayerData]:
                 layers[place.path.absolute(), entry.name] = _layer(place, entry, role)
     if not layers:
         raise InputError(f"There is no snapshot, mask or cube in {path}.")
-    order = ("cube", "mask", "snapshot")
+    order = ("cube", "map", "mask", "snapshot")
     found = sorted(layers.values(), key=lambda layer: order.index(_role(layer)))
     for layer in found:
         layer[1]["visible"] = _role(layer) != "mask" or _role(found[-1]) != "snapshot"
@@ -60,6 +60,8 @@ def _finds(contents: io.Contents) -> Iterator[tuple[io.Contents, io.Entry, str]]
         roles = {entry: "mask" for entry in unnamed if entry.fits("mask")}
     elif not roles:
         roles = {entry: "cube" for entry in unnamed if _is_cube(contents, entry)}
+    if not roles and contents.exported:
+        roles = {entry: "map" for entry in unnamed if len(entry.sides) == 2}
     named = [entry for entry, role in roles.items() if role == "snapshot"]
     for entry in named or [e for e in unnamed if e not in roles and e.fits("snapshot")]:
         masks = io.fitting_masks(contents, entry)
@@ -74,7 +76,7 @@ def _is_cube(contents: io.Contents, entry: io.Entry) -> bool:
         return False
     if (
         contents.wavelengths is not None
-        or contents.provenance
+        or contents.exported
         or contents.path.suffix.lower() == ".hdr"
     ):
         return True
@@ -88,6 +90,10 @@ def _layer(contents: io.Contents, entry: io.Entry, role: str) -> LayerData:
         return cube_image(contents.cube(entry), name)
     record = {"instrument": io.stored_geometry(contents), "file": str(contents.path.absolute())}
     options = pixel_options(contents.pixel_size)
+    if role == "map":
+        return image(
+            contents.array(entry), name, "map", {"provenance": contents.provenance}, **options
+        )
     if role == "snapshot":
         return image(contents.frames(entry), name, "snapshot", record, **options)
     mask = contents.array(entry)

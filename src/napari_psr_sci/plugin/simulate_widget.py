@@ -21,6 +21,7 @@ from napari_psr_sci.plugin.layer_data import cube_image, image
 from napari_psr_sci.plugin.reconstruct.inputs import instrument_of
 from napari_psr_sci.plugin.runner import Runner
 from napari_psr_sci.settings import LIMITS
+from napari_psr_sci.wavelengths import resolve_wavelengths
 
 if TYPE_CHECKING:
     from napari.components import ViewerModel
@@ -71,11 +72,18 @@ class SimulateWidget(Container[Any]):
             source = CubeLayer.needed(self.cube.value, self._viewer)
             cube, mask = source.current(), self.mask.value and instrument_of(self.mask.value)
             options: dict[str, Any] = self.geometry.known() | {
-                "cube_wavelengths": self.cube_wavelengths.value.strip() or None,
                 "shot_noise": self.shot_noise.value / 100,
                 "read_noise": self.read_noise.value / 100,
                 "bits": self.bits.value,
                 "seed": self.seed.value,
+            }
+
+            if stated := self.cube_wavelengths.value.strip():
+                cube = replace(cube, wavelengths=resolve_wavelengths(stated, source.bands))
+            # The layer is now known to be a cube, so it shares the band slider with the results.
+            source.layer.metadata = source.layer.metadata | {
+                "band_axis": source.axis,
+                "wavelengths": cube.wavelengths,
             }
 
             def work() -> Capture:

@@ -14,7 +14,7 @@ from napari_psr_sci.cube import Cube
 from napari_psr_sci.errors import InputError
 from napari_psr_sci.plugin.arrangement import plane_options
 from napari_psr_sci.plugin.cube_layer import CubeLayer
-from napari_psr_sci.plugin.display import show
+from napari_psr_sci.plugin.display import remove, show
 from napari_psr_sci.plugin.layer_data import (
     LayerData,
     colour_name,
@@ -83,7 +83,7 @@ class Outputs:
             return True
         for layer in (self._colour, self._cube):
             if layer in self._viewer.layers:
-                self._viewer.layers.remove(layer)
+                remove(self._viewer, layer)
         for layer in self._hidden:
             layer.visible = True
         return False

@@ -33,7 +33,7 @@ class Compare:
         )  # fmt: skip
         self.compare_button = self.runner.message.button("Compare", self._compare, CONVENTION)
         self.plot = ThemedPlot(viewer)
-        self.plot.setMinimumHeight(110)
+        self.plot.setFixedHeight(170)
         self.widget = form(
             row(self.reference, self.compare_button), self.runner.widget, labels=False
         )

@@ -168,7 +168,8 @@ class SpectrumPlot(ThemedPlot):
 
     def fit(self, spectra: Sequence[Spectrum], top: float) -> None:
         """Set the ranges to hold these spectra, and values from 0 to `top`."""
-        values = np.concatenate([[0.0, top], *(each.values for each in spectra)])
+        tops = [each.values + each.spread for each in spectra if each.spread is not None]
+        values = np.concatenate([[0.0, top], *(each.values for each in spectra), *tops])
         values = values[np.isfinite(values)]
         self.setYRange(values.min(), values.max() or 1.0, padding=0.06)
         if spectra:

@@ -15,6 +15,8 @@ from napari_psr_sci.arrays import Array
 from napari_psr_sci.errors import InputError
 from napari_psr_sci.plugin.arrangement import plane_options
 from napari_psr_sci.plugin.cube_layer import CubeLayer, plane_to_world, visible_cubes
+from napari_psr_sci.plugin.display import remove
+from napari_psr_sci.plugin.layer_data import DRAWN, PINS
 from napari_psr_sci.plugin.spectrum.rasters import label_plane, point_pixels, shape_pixels
 from napari_psr_sci.plugin.spectrum.trace import Colour, Trace, palette
 
@@ -23,7 +25,6 @@ if TYPE_CHECKING:
     from napari.layers import Layer
 
 MOST_REGIONS = 20_000
-_PINS, _DRAWN = "psr_sci_pins", "psr_sci_regions"
 
 
 class Regions:
@@ -41,7 +42,7 @@ class Regions:
         for layer in self._viewer.layers:
             if not layer.visible:
                 continue
-            if _PINS in layer.metadata:
+            if PINS in layer.metadata:
                 yield from _pin_traces(layer, cube)
             elif isinstance(layer, Labels):
                 yield from self._label_traces(layer, cube)
@@ -50,13 +51,13 @@ class Regions:
 
     def pin(self, world: Sequence[float], cube: CubeLayer) -> None:
         """Pins are the points of a layer, so that they can be moved and deleted like any others."""
-        layer = self._marked(_PINS)
+        layer = self._marked(PINS)
         if layer is None:
             selection = self._viewer.layers.selection
             active, size = selection.active, max(cube.layer.data.shape[-2:]) / 45
             layer = self._viewer.add_points(
                 name="pins", ndim=2, size=size, border_color="white", border_width=0.15,
-                metadata={_PINS: True}, **plane_options(cube.layer),
+                metadata={PINS: True}, **plane_options(cube.layer),
             )  # fmt: skip
             selection.active = active
         colours = [*layer.face_color, (*_unused_colour(self._viewer), 1)]
@@ -64,16 +65,16 @@ class Regions:
         layer.selected_data, layer.face_color, layer.visible = set(), np.array(colours), True
 
     def clear_pins(self) -> None:
-        if (layer := self._marked(_PINS)) is not None:
-            self._viewer.layers.remove(layer)
+        if (layer := self._marked(PINS)) is not None:
+            remove(self._viewer, layer)
 
     def draw(self, cube: CubeLayer) -> Shapes:
         """Select a 2-D Shapes layer, whose shapes show on every band and each get a colour."""
-        layer = self._marked(_DRAWN)
+        layer = self._marked(DRAWN)
         if layer is None:
             layer = self._viewer.add_shapes(
                 name="regions", ndim=2, face_color="transparent", edge_color="white", opacity=1,
-                edge_width=max(cube.layer.data.shape[-2:]) / 200, metadata={_DRAWN: True},
+                edge_width=max(cube.layer.data.shape[-2:]) / 200, metadata={DRAWN: True},
                 **plane_options(cube.layer),
             )  # fmt: skip
             layer.events.data.connect(self._colour_new_shapes)
@@ -154,8 +155,8 @@ def _unused_colour(viewer: ViewerModel) -> Colour:
     used = [
         colour[:3]
         for layer in viewer.layers
-        if layer.metadata.keys() & {_PINS, _DRAWN}
-        for colour in (layer.face_color if _PINS in layer.metadata else layer.edge_color)
+        if layer.metadata.keys() & {PINS, DRAWN}
+        for colour in (layer.face_color if PINS in layer.metadata else layer.edge_color)
     ]
     return min(
         map(palette, range(8)),
