@@ -28,7 +28,7 @@ def hover():
 
 def hover_and_paint():
     hover()
-    widget.plot.viewport().repaint()
+    widget.plot.grab()
 
 
 def measure():
@@ -42,6 +42,8 @@ viewer.add_image(cube, metadata={"wavelengths": np.linspace(450, 650, BANDS)})
 _, widget = viewer.window.add_plugin_dock_widget("napari-psr-sci", "Spectrum")
 QApplication.processEvents()
 
+hover()
+assert widget.plot.hover_curves[0].line.isVisible()
 heading("milliseconds", ("median", "worst"))
 row("hover", milliseconds(hover, 300), ".2f", mean=False)
 row("hover, with the plot's repaint", milliseconds(hover_and_paint, 300), ".2f", mean=False)

@@ -1,11 +1,8 @@
 """Make the pictures of the README and the tutorial. It needs a screen of 1400 x 900 or more.
 
-python docs/screenshots.py [FIVE_DYES.lsm]
-
-Without the file, the five-dye sample is downloaded.
+python docs/screenshots.py
 """
 
-import sys
 from pathlib import Path
 
 import napari
@@ -15,7 +12,6 @@ from qtpy.QtCore import QEventLoop, QTimer
 from scipy import ndimage
 
 from napari_psr_sci.plugin.demo import open_demo
-from napari_psr_sci.samples import sample_path
 
 FOLDER = Path(__file__).parent / "images"
 
@@ -73,10 +69,3 @@ mark((465, 520, 625), radius=4)
 shoot("regions")
 unmix()
 shoot("unmixed")
-
-viewer.layers.clear()
-viewer.open(sys.argv[1] if sys.argv[1:] else sample_path("dyes"), plugin="napari-psr-sci")
-spectrum.table.scaling.value = "peak = 1"
-mark((455, 515, 575, 610, 670), radius=3)
-unmix()
-shoot("five-dyes")

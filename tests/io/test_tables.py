@@ -19,6 +19,8 @@ def read(tmp_path, text):
         "\ufeffnm;dye\r\n450,5;0,25\r\n500;1\r\n550;0,5\r\n;\r\n",
         "Lamp, 3 May\n\nWavelength (µm)\tdye\n0.4505\t0.25\n0.5\t1\n0.55\t0.5",
         'sep=,\n"nm","dye"\n"450,5","0,25"\n"500","1"\n"550","0,5"\n',
+        "Wavelength,dye\nnm,counts\n450.5,0.25\n500,1\n550,0.5\n",
+        "nm;dye;remark\n450,5;0,25;dim, noisy\n500;1;\n550;0,5;ok\n",
         "nm dye\n550 5E-1\n500 1.0\n450.5 2.5e-1\n",
         ",wavelength,dye\n0,450.5,0.25\n1,500,1\n2,550,0.5\n",
         "nm,dye\n450.5 nm,0.25\n500 nm,1\n550 nm,0.5\nEnd of data\n",
@@ -36,6 +38,7 @@ def test_tables_as_spreadsheets_save_them(tmp_path, text):
     [
         ("", "no rows"),
         ("nm,a\n450,1\n500,oops\n550,2\n", "Line 3 .* 'oops'"),
+        ("wavelength,a\nabout 450,1\n500,2\n550,2\n", "Line 2 .* 'about 450'"),
         ("nm,a\n450,1\n450,2\n500,3\n", "distinct wavelengths"),
         ("nm,a\n450,5,0,2\n500,5,0,3\n", "commas both"),
         ("n\0m\0,\0", "not UTF-8"),

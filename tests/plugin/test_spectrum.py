@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from PIL import Image
 from qtpy.QtCore import Qt
+from scipy import ndimage
 
 import napari_psr_sci as psr
 from napari_psr_sci import io
@@ -173,6 +174,24 @@ def test_unmixing_and_the_angle_map(viewer, widget, wait):
     widget.unmix.angle_button.native.click()
     wait(widget.unmix.runner)
     np.testing.assert_array_equal(viewer.layers["angle to pin 2 (°)"].data < 1, AMOUNTS[1] == 2)
+
+
+def test_the_five_dyes_are_unmixed(viewer, dock, wait, data):
+    [cube] = viewer.open(data / "files/five_dyes.lsm", plugin="napari-psr-sci")
+    widget, smooth = dock("Spectrum"), ndimage.gaussian_filter(1.0 * cube.data, (0, 3, 3))
+    peaks = [np.abs(cube.metadata["wavelengths"] - nm).argmin() for nm in (455, 515, 575, 610, 670)]
+    purity = smooth[peaks] / (np.linalg.norm(smooth, axis=0) + 0.25 * smooth.max())
+    places = [np.unravel_index(each.argmax(), each.shape) for each in purity]
+    viewer.add_points(places, size=9, scale=cube.scale[-2:], units=cube.units[-2:], name="dye")
+    widget.refresh()
+    widget.unmix.unmix_button.native.click()
+    wait(widget.unmix.runner)
+    for number, (y, x) in enumerate(places, 1):
+        assert (
+            viewer.layers[f"dye {number} abundance"].data[y - 3 : y + 4, x - 3 : x + 4].mean() > 0.5
+        )
+    left_over = viewer.layers["unmixing residual"].data
+    assert np.mean(left_over**2) < 0.25 * np.mean(np.square(1.0 * cube.data))
 
 
 def test_only_ticked_spectra_are_unmixed(widget, wait):

@@ -6,11 +6,13 @@ import csv
 import math
 import re
 from collections.abc import Sequence
+from itertools import zip_longest
 from pathlib import Path
 
 import numpy as np
 
 from napari_psr_sci.analysis.spectra import Spectrum
+from napari_psr_sci.arrays import Floats
 from napari_psr_sci.errors import InputError
 from napari_psr_sci.io._contents import nanometres
 from napari_psr_sci.io._paths import PathLike, atomic, locate, reading
@@ -18,7 +20,8 @@ from napari_psr_sci.io._paths import PathLike, atomic, locate, reading
 _MOST_BYTES = 50_000_000
 _SPREAD = " (sd)"
 _MISSING = ("", "nan", "na", "n/a", "#n/a", "null", "none", "-")
-_AXIS = re.compile(r"wave|lambda|λ|^\W*(nm|[µμu]m)\W*$", re.IGNORECASE)
+_WAVELENGTH = re.compile("wave|lambda|λ", re.IGNORECASE)
+_AXIS = re.compile(rf"{_WAVELENGTH.pattern}|^\W*(nm|[µμu]m)\W*$", re.IGNORECASE)
 _FORMULA = "=+-@\t\r\n"
 
 
@@ -35,26 +38,8 @@ def read_spectra(source: PathLike) -> list[Spectrum]:
         splits = {separator: _split(text, separator) for separator in ";\t|, "}
     separator = max(splits, key=lambda each: _count_data(splits[each]))
     rows = splits[separator]
-    data = [index for index, row in enumerate(rows) if _is_data(row)]
-    if len(data) < 2:
-        raise InputError(f"{path.name} has no rows of a wavelength followed by values.")
-    width = max(len(rows[index]) for index in data)
-    header = next((row for row in reversed(rows[: data[0]]) if len(row) >= max(2, width - 1)), [])
-    names = [*header, *[""] * width][:width]
-    body = [
-        (line, row)
-        for line, row in enumerate(rows[: data[-1] + 1], 1)
-        if line > data[0] and row and row != header
-    ]
-    above = next((row for row in reversed(rows[: data[0]]) if row), [])
-    whole = all(cell.lstrip("-").isdigit() for index in data for cell in rows[index])
-    if whole and separator == "," and 2 <= len(above) < width and not above[0].startswith("sep="):
-        raise InputError(
-            f"{path.name} seems to use commas both between values and as decimal marks."
-        )
-    table = np.array(
-        [[_value(path, line, cell) for cell in [*row, *[""] * width][:width]] for line, row in body]
-    )
+    names, table = _table(path, _without_remarks(rows), separator)
+    width = len(names)
     used = [column for column in range(width) if np.isfinite(table[:, column]).any()]
     axis = next((column for column in used if _AXIS.search(names[column])), used[0])
     table = table[np.isfinite(table[:, axis])]
@@ -100,6 +85,44 @@ def write_spectra(path: PathLike, spectra: Sequence[Spectrum]) -> None:
         csv.writer(file).writerows([v if math.isfinite(v) else "" for v in row] for row in rows)
 
 
+def _table(path: Path, rows: list[list[str]], separator: str) -> tuple[list[str], Floats]:
+    """The columns' names and numbers, without the titles above them and the notes below."""
+    data = [index for index, row in enumerate(rows) if _is_data(row)]
+    if len(data) < 2:
+        raise InputError(f"{path.name} has no rows of a wavelength followed by values.")
+    width = max(len(rows[index]) for index in data)
+    above = next((row for row in reversed(rows[: data[0]]) if row), [])
+    whole = all(cell.lstrip("-").isdigit() for index in data for cell in rows[index])
+    if whole and separator == "," and 2 <= len(above) < width and not above[0].startswith("sep="):
+        raise InputError(
+            f"{path.name} seems to use commas both between values and as decimal marks."
+        )
+    wide = [index for index in range(data[0]) if len(rows[index]) >= max(2, width - 1)]
+    # The row that names the wavelengths is the header, even with a row of units under it.
+    naming = [
+        i for i in wide[-2:] if _WAVELENGTH.search(rows[i][0]) and not _count_numbers(rows[i])
+    ]
+    start = max(naming or wide, default=data[0] - 1)
+    header = rows[start] if wide else []
+    body = [
+        [_value(path, index + 1, cell) for cell in [*row, *[""] * width][:width]]
+        for index, row in enumerate(rows[: data[-1] + 1])
+        if index > start and row != header and (_count_numbers(row) or (row and index > data[0]))
+    ]
+    return [*header, *[""] * width][:width], np.array(body)
+
+
+def _without_remarks(rows: list[list[str]]) -> list[list[str]]:
+    """Blank the columns that hold text beside the numbers."""
+    numeric = [row for row in rows if _count_numbers(row) >= 2]
+    columns = enumerate(zip_longest(*numeric, fillvalue=""))
+    text = {index for index, cells in columns if not _count_numbers(cells)}
+    return [
+        ["" if i in text else cell for i, cell in enumerate(row)] if _count_numbers(row) else row
+        for row in rows
+    ]
+
+
 def _split(text: str, separator: str) -> list[list[str]]:
     rows = []
     for cells in csv.reader(text.splitlines(), delimiter=separator, skipinitialspace=True):
@@ -112,6 +135,7 @@ def _split(text: str, separator: str) -> list[list[str]]:
 
 def _number(cell: str) -> float | None:
     text = re.sub(r"\s*(nm|[µμu]m|%)$", "", cell).replace("\N{MINUS SIGN}", "-")
+    text = re.sub(r"(?<=\d)[\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}](?=\d{3})", "", text)
     if "," in text and "." in text:
         text = text.replace(min(",.", key=text.rfind), "")
     try:
@@ -125,8 +149,12 @@ def _is_data(row: list[str]) -> bool:
     return len(cells) >= 2 and all(_number(cell) is not None for cell in cells)
 
 
+def _count_numbers(cells: Sequence[str]) -> int:
+    return sum(_number(cell) is not None for cell in cells)
+
+
 def _count_data(rows: list[list[str]]) -> int:
-    return sum(map(_is_data, rows))
+    return sum(map(_is_data, _without_remarks(rows)))
 
 
 def _value(path: Path, line: int, cell: str) -> float:

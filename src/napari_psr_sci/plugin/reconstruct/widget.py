@@ -170,7 +170,7 @@ class ReconstructWidget(Container[Any]):
                 self.snapshot.value, self.mask.value, **self.geometry.known()
             )
             self.inferred.say(text)
-        if self.snapshot.value is None:
+        if self.snapshot.value in (None, self.mask.value):
             self.inferred.say(self.inferred.value)
 
     def _finish(
