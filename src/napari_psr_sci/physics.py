@@ -108,7 +108,7 @@ def _solve_tridiagonal(diagonal: Tensor, coupling: Tensor, target: Tensor) -> Te
 
 
 def noise_variance(
-    snapshot: Tensor, level: Tensor | float, shot_share: float = SHOT_SHARE
+    snapshot: Tensor, level: Tensor | float, shot_share: Tensor | float = SHOT_SHARE
 ) -> Tensor:
     """Each pixel's variance, for noise whose RMS is `level` times the snapshot's.
 

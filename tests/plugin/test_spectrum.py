@@ -188,7 +188,10 @@ def test_the_five_dyes_are_unmixed(viewer, dock, wait, data):
     wait(widget.unmix.runner)
     for number, (y, x) in enumerate(places, 1):
         assert (
-            viewer.layers[f"dye {number} abundance"].data[max(y - 3, 0) : y + 4, max(x - 3, 0) : x + 4].mean() > 0.5
+            viewer.layers[f"dye {number} abundance"]
+            .data[max(y - 3, 0) : y + 4, max(x - 3, 0) : x + 4]
+            .mean()
+            > 0.5
         )
     left_over = viewer.layers["unmixing residual"].data
     assert np.mean(left_over**2) < 0.25 * np.mean(np.square(1.0 * cube.data))

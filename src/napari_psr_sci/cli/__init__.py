@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from napari_psr_sci.cli import cubes, reconstruction
+from napari_psr_sci.cli import cubes, reconstruction, training
 from napari_psr_sci.errors import explain
 
 app = typer.Typer(
@@ -40,6 +40,7 @@ for command in (
     cubes.simulate,
     cubes.evaluate,
     cubes.convert,
+    training.train,
 ):
     app.command()(command)
 

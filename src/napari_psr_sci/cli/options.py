@@ -1,14 +1,19 @@
-"""The options and output checks that several subcommands share."""
+"""The options, output checks and progress bar that several subcommands share."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal, TypeVar
 
 from typer import Option
 
 from napari_psr_sci.errors import InputError
+
+if TYPE_CHECKING:
+    from napari_psr_sci.result import Job
+
+T = TypeVar("T")
 
 Mask = Annotated[
     str | None, Option(metavar="FILE", help="The mask, if not a mask.mat near the snapshot.")
@@ -63,6 +68,25 @@ def check_output(
             raise InputError(f"{file} is an input, and is never overwritten. Choose another name.")
         if not overwrite:
             raise InputError(f"{file} exists. Choose another name, or pass --overwrite.")
+
+
+def with_progress_bar(job: Job[T], shown: bool = True) -> T:
+    from tqdm import tqdm
+
+    from napari_psr_sci.result import Progress, finish
+
+    with tqdm(
+        total=1.0,
+        bar_format="{percentage:3.0f}%|{bar:30}| {elapsed} {desc}",
+        leave=False,
+        disable=None if shown else True,
+    ) as bar:
+
+        def show(event: Progress) -> None:
+            bar.n = event.fraction
+            bar.set_description_str(event.message)
+
+        return finish(job, show)
 
 
 def _is_band(file: Path, source: Path) -> bool:

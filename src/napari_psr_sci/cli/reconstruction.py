@@ -4,18 +4,13 @@ from __future__ import annotations
 
 from collections import Counter
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal, TypeVar
+from typing import Annotated, Literal
 
 import typer
 from typer import Argument, Option
 
 from napari_psr_sci.cli import options as shared
 from napari_psr_sci.errors import InputError, explain
-
-if TYPE_CHECKING:
-    from napari_psr_sci.result import Job
-
-T = TypeVar("T")
 
 
 def reconstruct(
@@ -89,7 +84,7 @@ def reconstruct(
                 raise InputError(
                     "ENVI holds one cube, not a stack. Write .ome.tif, .mat or .npy instead."
                 )
-            result = _with_progress_bar(stack.run(capture, settings, box))
+            result = shared.with_progress_bar(stack.run(capture, settings, box))
             io.write_cube(path, result.as_cube())
         except Exception as error:
             if len(snapshots) == 1:
@@ -129,7 +124,7 @@ def calibrate(
     )  # fmt: skip
     shared.check_output(output, (io.PROFILE_SUFFIX,), [snapshot, mask, dark, flat], overwrite)
     settings = settings.told(quality=quality, noise=noise, device=device)
-    prepared = _with_progress_bar(stack.calibrate(capture, settings))
+    prepared = shared.with_progress_bar(stack.calibrate(capture, settings))
     io.write_profile(output, prepared.instrument, settings)
     typer.echo("\n".join([*prepared.report, f"Wrote {output}"]))
 
@@ -149,22 +144,3 @@ def _outputs(snapshots: list[str], output: Path, kind: str) -> list[Path]:
         raise InputError(f"{count} snapshots are named {name}, and would be written to one file.")
     output.mkdir(parents=True, exist_ok=True)
     return [output / f"{name}.{kind}" for name in names]
-
-
-def _with_progress_bar(job: Job[T]) -> T:
-    from tqdm import tqdm
-
-    from napari_psr_sci.result import Progress, finish
-
-    with tqdm(
-        total=1.0,
-        bar_format="{percentage:3.0f}%|{bar:30}| {elapsed} {desc}",
-        leave=False,
-        disable=None,
-    ) as bar:
-
-        def show(event: Progress) -> None:
-            bar.n = event.fraction
-            bar.set_description_str(event.message)
-
-        return finish(job, show)

@@ -15,9 +15,10 @@ from napari_psr_sci.io._formats import (
     inspect,
     read_cube,
     read_image,
+    readable,
     write_cube,
 )
-from napari_psr_sci.io._paths import PathLike, atomic, locate, stem
+from napari_psr_sci.io._paths import PathLike, atomic, locate, reading, stem, visible
 from napari_psr_sci.io._profile import PROFILE_SUFFIX, read_profile, write_profile
 from napari_psr_sci.io._table import read_spectra, write_spectra
 
@@ -41,8 +42,11 @@ __all__ = [
     "read_instrument",
     "read_profile",
     "read_spectra",
+    "readable",
+    "reading",
     "stem",
     "stored_geometry",
+    "visible",
     "write_capture",
     "write_cube",
     "write_profile",

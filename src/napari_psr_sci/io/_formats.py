@@ -12,7 +12,7 @@ from napari_psr_sci.cube import Cube
 from napari_psr_sci.errors import InputError
 from napari_psr_sci.io import _envi, _folder, _mat, _numpy, _png, _tiff
 from napari_psr_sci.io._contents import Contents
-from napari_psr_sci.io._paths import PathLike, locate, reading
+from napari_psr_sci.io._paths import PathLike, locate, reading, visible
 
 READERS = {
     ".mat": _mat.inspect,
@@ -42,6 +42,11 @@ def inspect(path: Path) -> Contents:
         if path.suffix.lower() not in READERS:
             raise InputError(f"Cannot read {path.name}: the formats are {', '.join(READERS)}.")
         return READERS[path.suffix.lower()](path)
+
+
+def readable(folder: Path) -> list[Path]:
+    """What a folder holds in the formats that we read, and its subfolders."""
+    return [path for path in visible(folder) if path.is_dir() or path.suffix.lower() in READERS]
 
 
 def read_cube(source: PathLike, prefer: str | None = None) -> Cube:

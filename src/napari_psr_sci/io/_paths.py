@@ -23,6 +23,11 @@ def locate(source: PathLike) -> tuple[Path, str | None]:
     return path, name or None
 
 
+def visible(folder: Path) -> list[Path]:
+    """A folder's entries in order, without the hidden ones that systems and drafts leave."""
+    return sorted(path for path in folder.iterdir() if not path.name.startswith("."))
+
+
 def stem(path: Path) -> str:
     return path.name if path.is_dir() else path.stem.removesuffix(".ome")
 

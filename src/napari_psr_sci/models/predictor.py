@@ -13,16 +13,6 @@ from napari_psr_sci.models.problem import NETWORK_BANDS, Problem
 from napari_psr_sci.models.unet import UNet
 
 
-@dataclass(frozen=True)
-class ErrorScale:
-    """Two factors that are fitted on training scenes."""
-
-    interval: float = 1.75
-    """From the expected error to half the width of the 90% band."""
-    early: float = 0.63
-    """From `Stage.std` to the expected error, before the last stage has learnt to tell that."""
-
-
 @dataclass
 class Stage:
     """The predictor's state after one stage, in the instrument's bands."""
@@ -30,9 +20,9 @@ class Stage:
     estimate: Tensor
     std: Tensor
     innovation: Tensor
-    log_error: Tensor | None
-    """Only the last stage has it."""
-    scale: ErrorScale
+    log_error: Tensor
+    """Trained only halfway and at the last stage."""
+    interval_factor: float
 
     def cube(self) -> Tensor:
         """The estimate after its data step, ``(N, B, H, W)``."""
@@ -40,27 +30,24 @@ class Stage:
 
     def error(self) -> Tensor:
         """The expected RMS error over the bands of each pixel, ``(N, 1, H, W)``."""
-        if self.log_error is None:
-            return self.scale.early * self._rms_std()
         return (F.pixel_shuffle(self.log_error, 2) - 2.5).exp()
 
     def interval(self) -> Tensor:
         """Half the width of the 90% band of each value: `error`, partly shared as `std` is."""
-        return self.scale.interval * self.error() * (self.std / self._rms_std()).sqrt()
-
-    def _rms_std(self) -> Tensor:
-        return self.std.square().mean(1, keepdim=True).sqrt()
+        share = self.std * self.std.square().mean(1, keepdim=True).rsqrt()
+        return self.interval_factor * self.error() * share.sqrt()
 
 
 class Predictor(nn.Module):
     """One U-Net, applied again and again with a Wiener data step between the calls."""
 
-    def __init__(self, stages: int, widths: Sequence[int]) -> None:
+    def __init__(self, stages: int, widths: Sequence[int], interval: float = 1.75) -> None:
+        """`interval` takes the expected error to half the width of the 90% band."""
         super().__init__()
         self.unet = UNet(64, 5 * NETWORK_BANDS + 4, widths)
-        self.error_scale = ErrorScale()
+        self.interval = interval
         self.codes = nn.Parameter(torch.zeros(stages, self.unet.code_size))
-        self.log_std = nn.Parameter(torch.zeros(stages))
+        self.log_std = nn.Parameter(torch.linspace(-1, -2.5, stages))
         self.log_gain = nn.Parameter(torch.zeros(stages, 2))
 
     def forward(self, problem: Problem) -> Iterator[Stage]:
@@ -82,8 +69,7 @@ class Predictor(nn.Module):
             cube, deviation = bands.from_network(estimate), bands.from_network(std)
             problem.learn_mask(cube, deviation, snap=number > 2)
             innovation = problem.innovation(cube, deviation)
-            told = log_error.contiguous() if number == len(self.codes) else None
-            yield Stage(cube, deviation, innovation, told, self.error_scale)
+            yield Stage(cube, deviation, innovation, log_error.contiguous(), self.interval)
 
 
 def _asinh(x: Tensor) -> Tensor:

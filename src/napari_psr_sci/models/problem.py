@@ -18,6 +18,7 @@ from napari_psr_sci.wavelengths import resampling_matrix
 
 NETWORK_BANDS = 28
 _SIDE_MULTIPLE = 16
+_LEAST_VARIANCE = 1e-5
 
 
 class BandMap:
@@ -57,11 +58,23 @@ class Problem:
     band_map: BandMap
     size: tuple[int, int]
     """The cube's height and width before padding."""
-    unit: float
+    unit: float = 1.0
     """The factor that takes a cube back to the snapshot's units."""
-    snapshot_unit: float
+    snapshot_unit: float = 1.0
     gaps: Tensor | None = None
     """``(n, 2)``: the pixels whose mask value is unknown."""
+
+    @classmethod
+    def of(
+        cls, operator: Cassi, snapshot: Tensor, valid: Tensor, noise: Tensor, band_map: BandMap
+    ) -> Problem:
+        """Captures that are scaled and padded already. `noise` is ``(N, 1, 1)``, as in `pose`."""
+        code = 2 * operator.mask.mean(1, keepdim=True) - 1
+        level = ((noise[:, None] / 0.005).log1p() / 2).expand_as(code)
+        planes = torch.cat([code, level, torch.ones_like(code)], 1)
+        variance = noise_variance(snapshot, noise) + _LEAST_VARIANCE
+        size = code.shape[2], code.shape[3]
+        return cls(operator, snapshot, valid, variance, planes, band_map, size)
 
     @classmethod
     def pose(cls, frame: Frame, noise: float, device: torch.device) -> Problem:
@@ -80,15 +93,11 @@ class Problem:
         snapshot_unit = float(snapshot.square().mean().sqrt()) / (len(shifts) / 2) or 1.0
         snapshot = snapshot / snapshot_unit
         mask = F.pad(mask / mask_unit, padding)[None]
-        code = 2 * mask.mean(1, keepdim=True) - 1
-        level = torch.full_like(code, noise / 0.005).log1p() / 2
-        return cls(
-            operator=Cassi(mask, shifts),
-            snapshot=F.pad(snapshot, padding)[None],
-            valid=F.pad(valid, padding)[None],
-            noise_variance=F.pad(noise_variance(snapshot, noise), padding)[None] + 1e-5,
-            planes=torch.cat([code, level, torch.ones_like(code)], 1),
-            band_map=BandMap(len(shifts), mask.device),
+        padded = [F.pad(image, padding)[None] for image in (snapshot, valid)]
+        level, band_map = mask.new_full((1, 1, 1), noise), BandMap(len(shifts), mask.device)
+        return replace(
+            cls.of(Cassi(mask, shifts), padded[0], padded[1], level, band_map),
+            noise_variance=F.pad(noise_variance(snapshot, noise), padding)[None] + _LEAST_VARIANCE,
             size=(height, width),
             unit=snapshot_unit / mask_unit,
             snapshot_unit=snapshot_unit,

@@ -17,6 +17,7 @@ class GatedBlock(nn.Module):
         super().__init__()
         self.expand = nn.Conv2d(width, 2 * width, 3, padding=1, bias=False)
         self.project = nn.Conv2d(width, width, 1, bias=False)
+        self.project.weight.data *= 0.3
 
     def forward(self, x: Tensor, code: Tensor) -> Tensor:
         """`code` is ``(N or 1, 3 * width)``: a gain before the convolution and a bias after it."""
@@ -48,6 +49,8 @@ class UNet(nn.Module):
             for fine, coarse in pairwise(widths)
         )
         self.tail = nn.Conv2d(widths[0], outputs, 3, padding=1)
+        self.tail.weight.data *= 0.1
+        self.widths = list(widths)
         self._code_sizes = [factor * width for width in widths for factor in (3, 3, 1)]
         self.code_size = sum(self._code_sizes)
 

@@ -48,12 +48,17 @@ class URSe(nn.Module):
         self.from_image = nn.Conv2d(3, 32, 4, stride=2, padding=1, bias=False)
         self.restore = _Mix(32, NETWORK_BANDS, 32)
 
-    def encode(self, high: Tensor) -> tuple[Tensor, Tensor]:
-        """Return the subspace image and the spectral coefficients E, ``(N, 28, 1, 1)``."""
+    def coefficients(self, high: Tensor) -> Tensor:
+        """The spectral coefficients E, ``(N, 28, 1, 1)``."""
         power = high.square().mean((2, 3)) + 1e-8
         mean_power = power.mean(1, keepdim=True)
         logits = self.attention(torch.log((power / mean_power).sqrt() + 0.05))
-        coefficients = (2 * mean_power.sqrt() * torch.sigmoid(logits))[:, :, None, None]
+        return (2 * mean_power.sqrt() * torch.sigmoid(logits))[:, :, None, None]
+
+    def encode(self, high: Tensor, coefficients: Tensor | None = None) -> tuple[Tensor, Tensor]:
+        """Return the subspace image and E, which by default is this cube's own."""
+        if coefficients is None:
+            coefficients = self.coefficients(high)
         scaled = (high / coefficients).contiguous(memory_format=torch.channels_last)
         enlarged = F.interpolate(self.compress(scaled), scale_factor=2, mode="bilinear")
         return self.to_image(enlarged), coefficients

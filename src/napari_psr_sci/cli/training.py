@@ -1,0 +1,46 @@
+"""The subcommands that make a model."""
+
+from __future__ import annotations
+
+import os
+from dataclasses import replace
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+from typer import Argument, Option
+
+from napari_psr_sci.cli import options as shared
+from napari_psr_sci.errors import InputError
+
+_Folder = Annotated[Path, Option("--output", "-o", help="The model folder to write.")]
+
+
+def train(
+    output: _Folder,
+    cubes: Annotated[Path | None, Argument(help="A folder of cubes.")] = None,
+    config: Annotated[Path | None, Option(metavar="FILE", help="A TOML plan.")] = None,
+    network: Annotated[
+        Literal["all", "predictor", "urse", "refiner"], Option(help="Which to train.")
+    ] = "all",
+    minutes: Annotated[float | None, Option(min=0.001, help="In all. Default: 10.")] = None,
+    start: Annotated[
+        str | None, Option(metavar="MODEL", help="builtin (the default), scratch, or a folder.")
+    ] = None,
+    device: shared.Where = "auto",
+) -> None:
+    """Train the networks on a folder of cubes. The same command goes on after a kill."""
+    from napari_psr_sci.training.plan import NETWORKS, Plan, read_plan
+
+    plan = read_plan(config) if config else Plan()
+    plan = replace(plan, cubes=cubes or plan.cubes, start=start or plan.start)
+    plan = plan.lasting(minutes, NETWORKS if network == "all" else (network,))
+    if not (find_spec("accelerate") and find_spec("tensorboard")):
+        raise InputError('Training needs two more packages: pip install "napari-psr-sci[train]"')
+    from napari_psr_sci.training import run
+
+    first = os.environ.get("RANK", "0") == "0"
+    report = shared.with_progress_bar(run.train(plan, output, device), shown=first)
+    if first:
+        typer.echo("\n".join([*report, f"Wrote {output}"]))

@@ -1,0 +1,1 @@
+"""Making and adapting models. Nothing here needs napari or Qt."""

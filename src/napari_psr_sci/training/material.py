@@ -1,0 +1,78 @@
+"""Reading what training scenes are made from."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import torch
+from PIL import Image
+from torch import Tensor
+
+from napari_psr_sci import io
+from napari_psr_sci.arrays import as_numbers
+from napari_psr_sci.cube import Cube
+from napari_psr_sci.errors import InputError
+from napari_psr_sci.wavelengths import resampling_matrix
+
+GRID = np.linspace(400.0, 700.0, 31)
+"""The wavelengths of the scenes that captures are simulated from."""
+_LEAST_SIDE = 32
+_PHOTOS = (".jpg", ".jpeg", ".png", ".webp")
+
+
+def read_cubes(folder: Path, only: Sequence[str] = ()) -> dict[str, Cube]:
+    """Each cube of a folder, by name: files in any format, and folders of band images."""
+    if not io.locate(folder)[0].is_dir():
+        raise InputError(f"{folder} is not a folder of cubes.")
+    paths = {path.name: path for path in io.readable(folder) if not only or io.stem(path) in only}
+    if missing := set(only) - {io.stem(path) for path in paths.values()}:
+        raise InputError(f"{folder} lacks {', '.join(sorted(missing))}.")
+    if not paths:
+        raise InputError(f"There are no cubes in {folder}.")
+    return {name: checked(io.read_cube(path, "truth"), name) for name, path in paths.items()}
+
+
+def checked(cube: Cube, name: str) -> Cube:
+    data = as_numbers(cube.data, "cube")
+    if data.ndim != 3 or min(data.shape[1:]) < _LEAST_SIDE:
+        raise InputError(f"{name} is not a single cube of {_LEAST_SIDE} pixels a side or more.")
+    if not (np.isfinite(data).all() and data.max() > 0):
+        raise InputError(f"{name} is empty, or holds NaN or infinite values.")
+    return Cube(data, cube.wavelengths)
+
+
+def on_grid(cube: Cube) -> Tensor:
+    """A cube with a peak of 1 at `GRID`. Any other range of wavelengths is stretched to fit."""
+    nm = cube.wavelengths
+    if nm is None:
+        nm = np.linspace(GRID[0], GRID[-1], len(cube.data))
+    elif nm.min() > GRID[0] or nm.max() < GRID[-1]:
+        nm = np.interp(nm, [nm.min(), nm.max()], GRID[[0, -1]])
+    return torch.tensor(np.tensordot(resampling_matrix(nm, GRID), cube.data, 1) / cube.data.max())
+
+
+def hold_out(cubes: list[Tensor]) -> tuple[list[Tensor], list[Tensor]]:
+    """Split into training and validation: every tenth cube, or the last quarter of a lone one."""
+    if len(cubes) == 1:
+        cut = 3 * cubes[0].shape[1] // 4
+        return [cubes[0][:, :cut]], [cubes[0][:, cut:]]
+    return [cube for index, cube in enumerate(cubes) if index % 10 != 1], cubes[1::10]
+
+
+def read_photos(folder: Path | None) -> list[Tensor]:
+    """uint8 ``(3, H, W)``."""
+    if folder is None:
+        return []
+    paths = [p for p in io.visible(folder) if p.suffix.lower() in _PHOTOS]
+    if not paths:
+        raise InputError(f"There are no JPEG, PNG or WebP photographs in {folder}.")
+    return [torch.tensor(np.array(Image.open(p).convert("RGB"))).movedim(-1, 0) for p in paths]
+
+
+def read_reflectances(path: Path | None) -> Tensor:
+    """``(n, 31)``; those that do not cover `GRID` are left out."""
+    spectra = [each.at(GRID, len(GRID)) for each in io.read_spectra(path)] if path else []
+    values = np.reshape(spectra, (-1, len(GRID))).astype(np.float32)
+    return torch.tensor(values[np.isfinite(values).all(1)])

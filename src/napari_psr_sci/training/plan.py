@@ -1,0 +1,120 @@
+"""What a training run does, as a TOML file states it."""
+
+from __future__ import annotations
+
+import tomllib
+from dataclasses import dataclass, field, fields, replace
+from pathlib import Path
+from typing import Any, Literal, TypeAlias, get_args
+
+from napari_psr_sci.errors import InputError
+from napari_psr_sci.geometry import Geometry
+
+Network: TypeAlias = Literal["predictor", "urse", "refiner"]
+NETWORKS: tuple[Network, ...] = get_args(Network)
+PRECISIONS = ("auto", "bfloat16", "float32")
+
+
+@dataclass(frozen=True)
+class Rig:
+    """A kind of instrument to simulate."""
+
+    bands: int = 28
+    step: float = 2
+    per_band: bool = False
+    """Whether each band has a mask of its own."""
+    weight: int = 1
+    """Its number of steps in each round of all the rigs."""
+
+    @property
+    def shifts(self) -> tuple[float, ...]:
+        return Geometry.even(self.bands, self.step).shifts
+
+
+RIGS = (
+    Rig(weight=16),
+    Rig(step=1, weight=2),
+    Rig(bands=16, step=4),
+    Rig(bands=40, step=3),
+    Rig(bands=60, step=2),
+    Rig(step=0, per_band=True),
+)
+
+
+@dataclass(frozen=True)
+class Plan:
+    cubes: Path | None = None
+    """A folder of cubes. One in ten is held out, for the validation curves."""
+    only: tuple[str, ...] = ()
+    """The names of the cubes to use, if not all."""
+    photos: Path | None = None
+    """A folder of colour photographs, which are recoloured into cubes."""
+    spectra: Path | None = None
+    """A table of reflectance spectra to paint with, besides those of the cubes."""
+    masks: tuple[Path, ...] = ()
+    """Measured 2-D masks to use beside the random ones."""
+    start: str = "builtin"
+    """The first weights: builtin, scratch, or a model folder."""
+    widths: tuple[int, ...] = (96, 128, 160, 192)
+    """Of the U-Nets' levels, from scratch."""
+    minutes: dict[str, float] = field(
+        default_factory=lambda: {"predictor": 7.5, "urse": 0.5, "refiner": 2}
+    )
+    rate: dict[str, float] = field(default_factory=dict)
+    """Each network's peak learning rate. By default it follows from the batch's size."""
+    batch: tuple[int, ...] | None = None
+    """Crops, height and width, in each process. By default it follows from the device."""
+    scenes: int | None = None
+    """How many scenes are drawn beforehand, to crop from."""
+    rigs: tuple[Rig, ...] = RIGS
+    precision: str = "auto"
+    """Of the U-Nets. auto is bfloat16 on CUDA, and float32 elsewhere."""
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        for name, values in (("minutes", self.minutes), ("rate", self.rate)):
+            if not values.keys() <= set(NETWORKS) or not all(0 <= v < 1e6 for v in values.values()):
+                raise InputError(f"{name} takes a number from 0 up for {', '.join(NETWORKS)}.")
+        if self.batch and (
+            len(self.batch) != 3 or min(self.batch) < 1 or any(s % 16 for s in self.batch[1:])
+        ):
+            raise InputError("batch is crops, height and width; the sides are multiples of 16.")
+        if not 1 <= len(self.widths) <= 4:
+            raise InputError("widths lists 1 to 4 levels.")
+        if self.precision not in PRECISIONS:
+            raise InputError(f"precision is one of {', '.join(PRECISIONS)}.")
+        if sum(rig.weight for rig in self.rigs) < 1:
+            raise InputError("rigs needs one with a weight of 1 or more.")
+
+    def lasting(self, minutes: float | None, networks: tuple[Network, ...] = NETWORKS) -> Plan:
+        """Only these networks, sharing this many minutes in the plan's proportions."""
+        kept = {name: self.minutes.get(name, 0.0) for name in NETWORKS if name in networks}
+        if not any(kept.values()):
+            raise InputError(f"The plan gives no minutes to {' or '.join(networks)}.")
+        factor = 1 if minutes is None else minutes / sum(kept.values())
+        return replace(self, minutes={name: factor * share for name, share in kept.items()})
+
+
+def read_plan(path: Path) -> Plan:
+    """Paths in the file are relative to it."""
+    try:
+        stated: dict[str, Any] = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
+        raise InputError(f"{path.name} is not TOML in UTF-8: {error}") from None
+    if unknown := stated.keys() - {each.name for each in fields(Plan)}:
+        raise InputError(f"{path.name} has unknown keys: {', '.join(sorted(unknown))}.")
+    try:
+        for key, value in stated.items():
+            if key in ("cubes", "photos", "spectra"):
+                stated[key] = path.parent / value
+            elif key == "start" and value not in ("builtin", "scratch"):
+                stated[key] = str(path.parent / value)
+            elif key == "masks":
+                stated[key] = tuple(path.parent / each for each in value)
+            elif key == "rigs":
+                stated[key] = tuple(Rig(**each) for each in value)
+            elif isinstance(value, list):
+                stated[key] = tuple(value)
+        return Plan(**stated)
+    except (TypeError, AttributeError) as error:
+        raise InputError(f"{path.name} has a value of the wrong kind: {error}") from None
