@@ -18,6 +18,9 @@ contributions:
     - id: napari-psr-sci.simulate
       title: Simulate
       python_name: napari_psr_sci.plugin.simulate_widget:SimulateWidget
+    - id: napari-psr-sci.adapt
+      title: Adapt to my instrument
+      python_name: napari_psr_sci.plugin.adapt_widget:AdaptWidget
     - id: napari-psr-sci.sample_chart
       title: Open the chart sample
       python_name: napari_psr_sci.plugin.samples:chart
@@ -64,6 +67,8 @@ contributions:
       display_name: Spectrum
     - command: napari-psr-sci.simulate
       display_name: Simulate
+    - command: napari-psr-sci.adapt
+      display_name: Adapt to my instrument
   sample_data:
     - command: napari-psr-sci.sample_chart
       key: chart

@@ -1,7 +1,7 @@
 """Accuracy of each preset on the validation cubes: python benchmarks/accuracy.py"""
 
 import numpy as np
-from validation import SCENES, cube, heading, mask, psnr, row
+from validation import MODEL, SCENES, cube, heading, mask, psnr, row
 
 import napari_psr_sci as psr
 
@@ -17,7 +17,7 @@ for quality, mask_name, noise in CASES:
     figures = []
     for truth in map(cube, SCENES):
         snapshot = psr.simulate(truth, mask(mask_name), shot_noise=noise).snapshot
-        result = psr.reconstruct(snapshot, mask(mask_name), quality=quality)
+        result = psr.reconstruct(snapshot, mask(mask_name), quality=quality, model=MODEL)
         after = psr.compare(result.cube, truth, peak=1)
         before = psr.compare(result.prediction, truth, peak=1)
         covered = 100 * np.mean(np.abs(result.cube - truth) <= result.interval)

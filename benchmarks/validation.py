@@ -11,6 +11,8 @@ from napari_psr_sci import io
 DATA = Path(os.environ.get("PSR_SCI_DATA", Path(__file__).parents[2] / "shared" / "data"))
 CAVE = ("feathers", "oil_painting", "glass_tiles")
 SCENES = (*CAVE, "bladder", "cells")
+MODEL = os.environ.get("PSR_SCI_MODEL")
+"""A model folder to measure in place of the built-in model."""
 
 
 def cube(name):

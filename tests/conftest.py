@@ -20,6 +20,7 @@ settings.load_profile("seeded")
 def _private_cache(tmp_path_factory, monkeypatch):
     folder = tmp_path_factory.mktemp("cache")
     monkeypatch.setattr("pooch.os_cache", lambda name: folder / name)
+    monkeypatch.setattr("platformdirs.user_data_path", lambda name, **_: folder / name)
 
 
 @pytest.fixture(scope="session")

@@ -58,6 +58,17 @@ def test_a_profile_carries_calibration_and_settings(run, capture):
     assert (cube.wavelengths[-1], cube.provenance["settings"]["quality"]) == (650, "fast")
 
 
+def test_baseline_refinement_filling_and_adaptation(run):
+    run("reconstruct shot.mat --model gap-tv -o gap.npy")
+    assert "Refined the given cube" in run("reconstruct shot.mat --refine gap.npy -o refined.npy")
+    np.save("painted.npy", np.eye(96))
+    run("fill refined.npy painted.npy -o filled.npy")
+    np.testing.assert_array_equal(
+        (np.load("filled.npy") != np.load("refined.npy")).any(0), np.eye(96)
+    )
+    assert "Held-out error" in run("adapt shot.mat --minutes 0.001 -o model")
+
+
 def test_one_bad_file_does_not_stop_the_rest(run, tmp_path):
     (tmp_path / "bad.mat").write_bytes(b"MATLAB")
     message = run("reconstruct bad.mat shot.mat --quality fast -o cubes", fails=True)

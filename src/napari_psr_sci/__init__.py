@@ -10,7 +10,9 @@ __version__ = "0.1.0"
 
 if TYPE_CHECKING:
     from napari_psr_sci.analysis.metrics import compare as compare
+    from napari_psr_sci.api import adapt as adapt
     from napari_psr_sci.api import calibrate as calibrate
+    from napari_psr_sci.api import fill as fill
     from napari_psr_sci.api import reconstruct as reconstruct
     from napari_psr_sci.api import simulate as simulate
     from napari_psr_sci.capture import Capture as Capture
@@ -29,8 +31,10 @@ _HOMES = {
     "Reconstruction": "result",
     "Region": "region",
     "Settings": "settings",
+    "adapt": "api",
     "calibrate": "api",
     "compare": "analysis.metrics",
+    "fill": "api",
     "reconstruct": "api",
     "simulate": "api",
 }

@@ -22,3 +22,5 @@ class Capture:
     """The file in which the mask was found, if it was looked for."""
     truth: Cube | None = None
     """The scene, if the capture is simulated."""
+    estimate: Cube | None = None
+    """Another method's reconstruction, in any unit, to refine in place of our prediction."""

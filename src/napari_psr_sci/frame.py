@@ -25,19 +25,20 @@ class Frame:
     gaps: Flags | None = None
     """``(H, W)``: where a 2-D mask is unknown, and holds only a guess."""
 
+    @classmethod
+    def of(cls, cube: Floats, mask: Floats, shifts: tuple[float, ...]) -> Frame:
+        """The clean capture of a ``(B, H, W)`` cube."""
+        snapshot = _simulate(cube, mask, shifts)
+        return cls(snapshot, np.ones(snapshot.shape, bool), mask, shifts)
+
     @property
     def gap(self) -> int:
         """The mean step, as a whole number from 1 to 4."""
         return min(max(round(self.shifts[-1] / (len(self.shifts) - 1)), 1), 4)
 
-    def simulate(self, cube: Floats) -> Floats:
-        """The snapshot that a ``(B, H, W)`` cube gives."""
-        operator = Cassi(torch.tensor(self.mask)[None], self.shifts)
-        return operator.forward(torch.tensor(cube, dtype=torch.float32)[None])[0].numpy()
-
     def flat_response(self) -> Floats:
         """The snapshot of a scene that is 1 everywhere."""
-        return self.simulate(np.ones((len(self.shifts), 1, 1), np.float32))
+        return _simulate(np.ones((len(self.shifts), 1, 1), np.float32), self.mask, self.shifts)
 
     def brightness(self) -> Floats:
         """The scene's smoothed brightness at each snapshot pixel, with the mask divided out."""
@@ -72,6 +73,11 @@ class Frame:
         if stop < self.mask.shape[2]:
             part.valid[:, stop - start :] = False
         return part
+
+
+def _simulate(cube: Floats, mask: Floats, shifts: tuple[float, ...]) -> Floats:
+    operator = Cassi(torch.tensor(mask)[None], shifts)
+    return operator.forward(torch.tensor(cube, dtype=torch.float32)[None])[0].numpy()
 
 
 def _smooth(image: Floats) -> Floats:

@@ -6,6 +6,7 @@ import hashlib
 from collections.abc import Callable
 from dataclasses import asdict, dataclass, replace
 from itertools import islice
+from pathlib import Path
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -20,12 +21,14 @@ from napari_psr_sci.capture import Capture
 from napari_psr_sci.cube import Cube
 from napari_psr_sci.device import Device
 from napari_psr_sci.errors import InputError
+from napari_psr_sci.estimates import admit_estimate
 from napari_psr_sci.frame import Frame
+from napari_psr_sci.models.gap_tv import ROUNDS, gap_tv
 from napari_psr_sci.models.problem import Problem
 from napari_psr_sci.models.store import Model, load_model
 from napari_psr_sci.region import Region, Window
 from napari_psr_sci.result import Job, Progress, Reconstruction, relay
-from napari_psr_sci.settings import Recipe, Settings
+from napari_psr_sci.settings import GAP_TV, Recipe, Settings
 
 _BYTES_PER_VALUE = 130
 """Peak memory for each value of the cube, counting at least 28 bands."""
@@ -53,7 +56,7 @@ def calibrate(capture: Capture, settings: Settings) -> Job[Prepared]:
     snapshot = as_numbers(capture.snapshot, "snapshot")
     if snapshot.ndim != 2 or min(snapshot.shape) < 1:
         raise InputError(f"A snapshot is a 2-D image; this is {describe_shape(snapshot.shape)}.")
-    model = load_model(device.torch_device, device.dtype)
+    model = load_model(device.torch_device, device.dtype, settings.model_folder)
     return (yield from prepare(snapshot, capture.instrument, settings, model))
 
 
@@ -64,7 +67,7 @@ def run(capture: Capture, settings: Settings, region: Region | None = None) -> J
         calibrate(capture, settings),
         lambda event: replace(event, fraction=_CALIBRATION_SHARE * event.fraction),
     )
-    model = load_model(device.torch_device, device.dtype)
+    model = load_model(device.torch_device, device.dtype, settings.model_folder)
     window = Window(prepared.frame.without_bare_rows(), prepared.geometry, region)
     _check_memory(window.frame, device)
     problem = Problem.pose(window.frame, prepared.noise, model.device)
@@ -72,7 +75,12 @@ def run(capture: Capture, settings: Settings, region: Region | None = None) -> J
     def export(tensor: Tensor) -> Floats:
         return window.export(problem.restore(tensor)) * np.float32(prepared.unit)
 
-    total = recipe.stages * (1 + recipe.mirror) + recipe.steps * recipe.samples
+    other, report = None, prepared.report
+    if capture.estimate:
+        other, note = admit_estimate(capture.estimate, prepared, window, problem)
+        report = [*report, note]
+    baseline = other is None and settings.model == GAP_TV
+    total = recipe.stages * (1 + recipe.mirror) + recipe.steps * recipe.samples + ROUNDS * baseline
     fractions = iter(np.linspace(_CALIBRATION_SHARE, 1, total + 2))
 
     def tick(message: str, cube: Callable[[], Tensor] | None) -> Progress:
@@ -81,6 +89,10 @@ def run(capture: Capture, settings: Settings, region: Region | None = None) -> J
 
     yield tick("Predicting", None)
     solution = yield from _predict(model, problem, recipe, tick)
+    for other in gap_tv(problem) if baseline else ():
+        yield tick("GAP-TV", other.clone)
+    if other is not None:
+        solution = _in_place_of(solution, other, problem)
     if recipe.steps:
         yield from _refine(model, problem, solution, recipe, settings.seed, tick)
 
@@ -103,7 +115,7 @@ def run(capture: Capture, settings: Settings, region: Region | None = None) -> J
         subspace_after=after,
         instrument=prepared.instrument,
         noise=prepared.noise,
-        report=[*prepared.report, f"Ran on {device}."],
+        report=[*report, f"Ran on {device}."],
         provenance=_provenance(capture, settings, prepared, model, device, region),
         pixel_size=capture.pixel_size,
     )
@@ -124,13 +136,22 @@ def _predict(model: Model, problem: Problem, recipe: Recipe, tick: _Tick) -> Job
     return _Solution(cube, error, interval, cube)
 
 
+def _in_place_of(ours: _Solution, other: Tensor, problem: Problem) -> _Solution:
+    """Another method's cube, drawn to the snapshot. Its distance from ours widens the error."""
+    std = torch.full_like(other, 0.2)
+    cube = torch.addcmul(other, std, problem.innovation(other, std))
+    apart = (cube - ours.cube).square()
+    error = (ours.error.square() + apart.mean(1, keepdim=True)).sqrt()
+    return _Solution(other, error, (ours.interval.square() + 2 * apart).sqrt(), cube)
+
+
 def _refine(
     model: Model, problem: Problem, solution: _Solution, recipe: Recipe, seed: int, tick: _Tick
 ) -> Job[None]:
     # diffusers takes seconds to import, and the fast preset does without it.
     from napari_psr_sci.sampling import Subspace, sample
 
-    subspace = Subspace(model, problem, solution.prediction)
+    subspace = Subspace(model, problem, solution.cube)
     generator = torch.Generator().manual_seed(seed)
     mean_latent, mean = torch.zeros_like(subspace.image), torch.zeros_like(solution.prediction)
     power = torch.zeros_like(solution.error)
@@ -141,7 +162,7 @@ def _refine(
         mean_latent += latent / recipe.samples
         mean += change / recipe.samples
         power += change.square().mean(1, keepdim=True) / recipe.samples
-    solution.cube = solution.prediction + recipe.detail * mean
+    solution.cube = solution.cube + recipe.detail * mean
     solution.images = subspace.image, subspace.refined_image(recipe.detail * mean_latent)
     if recipe.samples > 1:
         variance = (power - mean.square().mean(1, keepdim=True)).clamp(min=0)
@@ -175,11 +196,14 @@ def _provenance(
     for name, frame in (("dark", instrument.dark), ("flat", instrument.flat)):
         if frame is not None:
             inputs[name] = _identify(frame, name)
+    if capture.estimate:
+        inputs["refined"] = _identify(capture.estimate.data, "cube")
     calibration = prepared.instrument.calibration
+    shown = {"device": str(device), "model": settings.model and Path(settings.model).name}
     return {
         "software": f"napari-psr-sci {__version__}",
         "model": {"name": model.name, "sha256": model.digest},
-        "settings": asdict(settings) | asdict(settings.recipe) | {"device": str(device)},
+        "settings": asdict(settings) | asdict(settings.recipe) | shown,
         "inputs": inputs,
         "geometry": asdict(prepared.geometry),
         "calibration": asdict(calibration) if calibration else None,

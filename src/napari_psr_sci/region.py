@@ -47,7 +47,13 @@ class Window:
         row, column = max(top - _CONTEXT, 0), max(left - reach, 0)
         rows = frame.rows(slice(row, bottom + _CONTEXT))
         self.frame = rows.columns(column, min(right + reach, frame.mask.shape[2]))
+        self._corner = row, column
         self._box = np.array([top - row, bottom - row, left - column, right - column])
+
+    def admit(self, cube: Floats) -> Floats:
+        """The part of a cube of the user's whole scene that belongs to `frame`."""
+        (top, left), (height, width) = self._corner, self.frame.mask.shape[1:]
+        return self._geometry.to_canonical(cube)[:, top : top + height, left : left + width]
 
     def export(self, array: Floats, zoom: int = 1) -> Floats:
         """Cut a canonical ``(..., H, W)`` result down to the region, and turn it the user's way."""

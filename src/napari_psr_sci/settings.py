@@ -8,6 +8,7 @@ from typing import Any, Literal, TypeAlias
 from napari_psr_sci.errors import InputError
 
 Quality: TypeAlias = Literal["fast", "balanced", "best"]
+GAP_TV = "gap-tv"
 
 
 @dataclass(frozen=True)
@@ -61,6 +62,8 @@ class Settings:
     calibrate: bool = True
     """Check the mask against the snapshot and align it, and find the black level."""
     device: str = "auto"
+    model: str | None = None
+    """A model's folder, or `GAP_TV`; None for the built-in model."""
 
     def __post_init__(self) -> None:
         if self.quality not in PRESETS:
@@ -75,7 +78,14 @@ class Settings:
         return replace(self, **{name: value for name, value in chosen.items() if value is not None})
 
     @property
+    def model_folder(self) -> str | None:
+        """GAP-TV too has the built-in networks calibrate for it, and judge its error."""
+        return None if self.model == GAP_TV else self.model
+
+    @property
     def recipe(self) -> Recipe:
         preset = asdict(PRESETS[self.quality])
+        if self.model == GAP_TV:
+            preset["steps"] = 0
         chosen = {k: v for k, v in asdict(self).items() if k in preset and v is not None}
         return Recipe(**(preset | chosen))

@@ -42,6 +42,8 @@ def run(capture: Capture, settings: Settings, region: Region | None = None) -> J
     """
     if capture.snapshot.ndim != 3:
         return (yield from pipeline.run(capture, settings, region))
+    if capture.estimate:
+        raise InputError("A given cube is refined against one snapshot, not a stack.")
     frames = capture.snapshot
     order = list(range(len(frames)))
     order.insert(0, order.pop(_brightest(capture)))

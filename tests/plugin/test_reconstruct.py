@@ -174,6 +174,16 @@ def test_a_lambda_stack_is_simulated_and_recovered(viewer, dock, run, scene):
     assert psr.compare(reconstruct.result.cube, truth.data).psnr > 22
 
 
+def test_a_gap_tv_cube_is_refined_from_its_layer(viewer, widget, run):
+    widget.settings.model.value = "gap-tv"
+    run(widget)
+    baseline = widget.result.cube
+    widget.settings.model.value, widget.refine.value = None, viewer.layers["shot cube"]
+    assert "Refined the given cube" in run(widget)
+    np.testing.assert_allclose(widget.result.prediction, baseline, atol=1e-5)
+    assert widget.result.subspace_after is not None
+
+
 def test_the_demo_is_ready_to_reconstruct(viewer, dock):
     open_demo("chart", viewer)
     assert len(viewer.window.dock_widgets) == 2

@@ -214,6 +214,18 @@ def test_two_cubes_are_compared(viewer, widget, wait):
     np.testing.assert_array_equal(curve, expected.band_psnr)
 
 
+def test_a_painted_speck_is_filled_in_a_copy(viewer, widget, wait):
+    specked = viewer.layers["cube"].data = CUBE.copy()
+    specked[:, 15, 10] = 99
+    widget.fill.paint_button.native.click()
+    viewer.layers["to fill"].brush_size = 3
+    viewer.layers["to fill"].paint((15, 10), 1)
+    widget.fill.fill_button.native.click()
+    wait(widget.fill.runner)
+    np.testing.assert_allclose(viewer.layers["cube filled"].data, CUBE, atol=0.1)
+    assert specked.max() == 99
+
+
 def test_a_bare_stack_is_told_its_band_axis_and_wavelengths(viewer, dock):
     viewer.add_image(np.stack([CUBE, 2 * CUBE], 1))
     widget = dock("Spectrum")

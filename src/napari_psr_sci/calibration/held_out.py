@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import deque
 from dataclasses import replace
 
 import numpy as np
@@ -24,8 +23,7 @@ def held_out_error(model: Model, frame: Frame, noise: float) -> float:
     hidden = (np.random.default_rng(0).random(frame.valid.shape) < _HIDDEN_SHARE) & frame.valid
     shown = replace(frame, valid=frame.valid & ~hidden)
     problem = Problem.pose(shown, noise, model.device)
-    [stage] = deque(model.predictor(problem), maxlen=1)
-    miss = frame.snapshot - problem.simulate(stage.cube())
+    miss = frame.snapshot - problem.simulate(model.predictor.last(problem).cube())
     return float(np.sqrt(np.sum(miss[hidden] ** 2) / max(hidden.sum(), 1)))
 
 

@@ -40,7 +40,9 @@ for command in (
     cubes.simulate,
     cubes.evaluate,
     cubes.convert,
+    cubes.fill,
     training.train,
+    training.adapt,
 ):
     app.command()(command)
 

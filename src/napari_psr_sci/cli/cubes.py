@@ -119,3 +119,23 @@ def convert(
         found = replace(found, wavelengths=resolve_wavelengths(wavelengths, found.data.shape[-3]))
     io.write_cube(output, found)
     typer.echo(f"Wrote {output}")
+
+
+def fill(
+    cube: _CubeFile,
+    painted: Annotated[
+        str, Argument(help="An image that is not 0 where the cube is to be filled.")
+    ],
+    output: Annotated[Path, Option("--output", "-o", help="Ends in .ome.tif, .mat, .hdr or .npy.")],
+    seed: Annotated[int, Option()] = 0,
+    device: shared.Where = "auto",
+    overwrite: shared.Overwrite = False,
+) -> None:
+    """Make up a painted part of a cube from its surroundings."""
+    from napari_psr_sci import io
+
+    shared.check_output(output, io.CUBE_SUFFIXES, [cube, painted], overwrite)
+    from napari_psr_sci import api
+
+    io.write_cube(output, api.fill(cube, painted, seed=seed, device=device))
+    typer.echo(f"Wrote {output}")

@@ -18,6 +18,7 @@ T = TypeVar("T")
 Mask = Annotated[
     str | None, Option(metavar="FILE", help="The mask, if not a mask.mat near the snapshot.")
 ]
+Profile = Annotated[str | None, Option(metavar="FILE", help="An instrument profile.")]
 Bands = Annotated[int | None, Option(help="Number of bands, 8 to 64.")]
 Step = Annotated[
     float | None, Option(help="Shift from band to band in pixels; 0 for a dual disperser.")

@@ -21,8 +21,15 @@ def reconstruct(
         Path, Option("--output", "-o", help="Ends in .ome.tif, .mat, .hdr or .npy; or is a folder.")
     ],
     mask: shared.Mask = None,
-    profile: Annotated[str | None, Option(metavar="FILE", help="An instrument profile.")] = None,
+    profile: shared.Profile = None,
     quality: shared.Preset = None,
+    model: Annotated[
+        str | None, Option(metavar="FOLDER", help="A trained or adapted model, or gap-tv.")
+    ] = None,
+    refine: Annotated[
+        str | None,
+        Option(metavar="CUBE", help="Another method's cube, in place of the prediction."),
+    ] = None,
     device: shared.Where = "auto",
     seed: Annotated[int | None, Option(help="Default: 0.")] = None,
     bands: shared.Bands = None,
@@ -61,7 +68,7 @@ def reconstruct(
         raise InputError("--region takes four numbers: top, left, bottom, right.")
     box = Region(*map(round, corners)) if corners else None
     table = shared.numbers(shifts, "--shifts")
-    inputs = [*snapshots, mask, profile, dark, flat]
+    inputs = [*snapshots, mask, profile, dark, flat, refine]
     outputs = _outputs(snapshots, output, kind)
     for path in outputs:
         shared.check_output(path, io.CUBE_SUFFIXES, inputs, overwrite)
@@ -72,12 +79,13 @@ def reconstruct(
     for snapshot, path in zip(snapshots, outputs, strict=True):
         try:
             capture, settings = api.gather(
-                snapshot, mask, profile, bands=bands, step=step, shifts=table,
+                snapshot, mask, profile, refine, bands=bands, step=step, shifts=table,
                 direction=direction, wavelengths=wavelengths, dark=dark, flat=flat,
             )  # fmt: skip
             settings = settings.told(
                 quality=quality, steps=steps, guidance=guidance, detail=detail, samples=samples,
                 seed=seed, noise=noise, black_level=black_level, calibrate=calibrate, device=device,
+                model=model,
             )  # fmt: skip
             shared.check_output(path, io.CUBE_SUFFIXES, [capture.mask_file], overwrite)
             if capture.snapshot.ndim == 3 and path.suffix.lower() == ".hdr":

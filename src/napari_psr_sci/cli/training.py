@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import os
+import signal
+import threading
 from dataclasses import replace
 from importlib.util import find_spec
 from pathlib import Path
@@ -44,3 +46,45 @@ def train(
     report = shared.with_progress_bar(run.train(plan, output, device), shown=first)
     if first:
         typer.echo("\n".join([*report, f"Wrote {output}"]))
+
+
+def adapt(
+    output: _Folder,
+    snapshots: Annotated[
+        list[str] | None, Argument(metavar="[SNAPSHOT]...", help="Captures from the instrument.")
+    ] = None,
+    cubes: Annotated[
+        Path | None, Option(metavar="FOLDER", help="True cubes like those that it will see.")
+    ] = None,
+    mask: shared.Mask = None,
+    profile: shared.Profile = None,
+    minutes: Annotated[float, Option(help="How long to learn.")] = 5.0,
+    model: Annotated[str | None, Option(metavar="FOLDER", help="The model to start from.")] = None,
+    bands: shared.Bands = None,
+    step: shared.Step = None,
+    shifts: shared.Shifts = None,
+    direction: shared.Way = None,
+    wavelengths: shared.Wavelengths = None,
+    noise: shared.Noise = None,
+    device: shared.Where = "auto",
+) -> None:
+    """Fine-tune the model to an instrument; it is kept only if better. Ctrl+C ends early."""
+    from napari_psr_sci import api
+
+    stop = threading.Event()
+
+    def on_interrupt(*_: object) -> None:
+        stop.set()
+        signal.signal(signal.SIGINT, usual)
+
+    job = api.adaptation(
+        snapshots or [], mask, profile, cubes or [], output, minutes, stop.is_set,
+        {"bands": bands, "step": step, "shifts": shared.numbers(shifts, "--shifts"),
+         "direction": direction, "wavelengths": wavelengths},
+        {"model": model, "noise": noise, "device": device},
+    )  # fmt: skip
+    usual = signal.signal(signal.SIGINT, on_interrupt)
+    try:
+        typer.echo("\n".join(shared.with_progress_bar(job).report))
+    finally:
+        signal.signal(signal.SIGINT, usual)

@@ -25,6 +25,8 @@ def write_profile(path: PathLike, instrument: Instrument, settings: Settings | N
     """Save an instrument and its settings. The device is left out, since it is the computer's."""
     chosen = asdict(settings or Settings())
     del chosen["device"]
+    if settings and settings.model_folder:
+        chosen["model"] = str(Path(settings.model_folder).expanduser().resolve())
     record = {
         "version": _VERSION,
         "instrument": {name: np.asarray(getattr(instrument, name)).tolist() for name in _FIELDS},

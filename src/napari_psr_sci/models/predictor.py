@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import deque
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
@@ -70,6 +71,9 @@ class Predictor(nn.Module):
             problem.learn_mask(cube, deviation, snap=number > 2)
             innovation = problem.innovation(cube, deviation)
             yield Stage(cube, deviation, innovation, log_error.contiguous(), self.interval)
+
+    def last(self, problem: Problem) -> Stage:
+        return deque(self.forward(problem), maxlen=1)[0]
 
 
 def _asinh(x: Tensor) -> Tensor:

@@ -137,6 +137,12 @@ class Problem:
         height = self.size[0]
         return torch.cat([image[..., :height, :].flip(-2), image[..., height:, :]], -2)
 
+    def admit(self, cube: Floats) -> Tensor:
+        """Scale and pad a ``(B, H, W)`` cube in the frame's units; the inverse of `restore`."""
+        height, width = np.subtract(self.planes.shape[2:], self.size).tolist()
+        tensor = self.planes.new_tensor(np.ascontiguousarray(cube))[None] / self.unit
+        return F.pad(tensor, (0, width, 0, height), mode="replicate")
+
     def restore(self, cube: Tensor) -> Floats:
         """Undo the padding and scaling of a ``(1, C, H, W)`` result, and drop the first axis."""
         return (cube[0, :, : self.size[0], : self.size[1]] * self.unit).cpu().numpy()

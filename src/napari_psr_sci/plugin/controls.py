@@ -72,6 +72,12 @@ class Choice(ComboBox):
             QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon
         )
         self.native.setMinimumContentsLength(8)
+        self.native.currentIndexChanged.connect(self._on_index)
+
+    def _on_index(self, index: int) -> None:
+        """magicgui says nothing when the entry that stands for None is chosen."""
+        if index >= 0 and self.native.itemData(index) is None:
+            self.changed.emit(None)
 
 
 class LayerChoice(Choice):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
+from functools import partial
 
 import torch
 import torch.nn.functional as F
@@ -22,7 +23,7 @@ class Batch:
 
 
 def crop(bank: Tensor, shape: tuple[int, ...], turn: bool = False) -> Tensor:
-    """Random ``(n, h, w, ...)`` parts of a bank, if `turn` also flipped and transposed at random."""
+    """Random ``(n, h, w, ...)`` parts of a bank; with `turn`, in any of eight orientations."""
     count, height, width = shape
 
     def below(top: int) -> Tensor:
@@ -95,7 +96,7 @@ class Simulator:
 
     def _lit(self) -> Tensor:
         """Scenes at the bands of some instrument, under some lamp."""
-        position, r = self._position, lambda: self._rand(1)
+        position, r = self._position, partial(self._rand, 1)
         # A prism's bands crowd toward the blue.
         nm = 551 + 97 * position + 24 * (r() > 0.12) * (position**2 - 1)
         nm = nm + (r() < 0.5) * (70 * (r() - 0.5) + 60 * (r() - 0.5) * position)

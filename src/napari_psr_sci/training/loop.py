@@ -38,10 +38,12 @@ def optimise(
     rate: float,
     clock: Clock,
     mean: Mean | None = None,
+    replay: bool = True,
 ) -> Iterator[float]:
     """Take the `losses` in turn until the clock runs out, and yield the value of each.
 
-    The clock stands still while the caller has control.
+    The clock stands still while the caller has control. With `replay`, the losses may be
+    recorded as CUDA graphs, so they must draw their batches on the device.
     """
     value = optimiser.rate.new_zeros(())
 
@@ -52,7 +54,7 @@ def optimise(
                 optimiser.differentiate(result)
             value.copy_(result.detach())
 
-        return _replayable(run, value.device)
+        return _replayable(run, value.device) if replay else run
 
     passes = {loss: backward(loss) for loss in dict.fromkeys(losses)}
     # Recording takes real steps, at a rate of 0.

@@ -99,7 +99,8 @@ class _Run:
         mean = (
             partial(self._team.reduce, reduction="mean") if self._team.num_processes > 1 else None
         )
-        scores, recent, saved = self._record["scores"].setdefault(name, []), [], time.monotonic()
+        scores, saved = self._record["scores"].setdefault(name, []), time.monotonic()
+        recent: list[float] = []
 
         with self._curves() as plot:
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 
 import torch
 import torch.nn.functional as F
@@ -146,12 +147,13 @@ class Painter:
     def _structure(self, cells: Tensor, softness: float) -> Tensor:
         """Blobs, fibres, spots or a cell's whole body, with a peak near 1."""
         draw = self._draw
-        amount = draw.dice.choice([
+        kinds: list[Callable[[], Tensor]] = [
             lambda: self._patches(8, 40, draw.uniform(0.4, 1.3)),
             lambda: cells * torch.exp(-((draw.field(10, 70) / draw.uniform(0.02, 0.15)) ** 2)),
             lambda: (draw.rand() < draw.log_uniform(5e-4, 1e-2)) * draw.rand() * (cells + 0.01),
             lambda: cells * torch.exp(0.5 * draw.field(12, 24)),
-        ])()  # fmt: skip
+        ]
+        amount = draw.dice.choice(kinds)()
         amount = blur(amount * torch.exp(draw.uniform(0.05, 0.5) * draw.field(1.7, 10)), softness)
         return amount / (amount.max() + 1e-6) + draw.uniform(0, 0.01)
 

@@ -2,10 +2,58 @@
 
 from __future__ import annotations
 
-from magicgui.widgets import CheckBox, FloatSpinBox, SpinBox
+from functools import partial
+from pathlib import Path
+from typing import ClassVar
+from weakref import WeakSet
 
+from magicgui.widgets import CheckBox, FloatSpinBox, SpinBox
+from qtpy.QtWidgets import QFileDialog
+
+from napari_psr_sci.models.installed import installed
 from napari_psr_sci.plugin.controls import Choice, number_in, text_box
-from napari_psr_sci.settings import LIMITS, PRESETS, Settings
+from napari_psr_sci.settings import GAP_TV, LIMITS, PRESETS, Recipe, Settings
+
+_BROWSE = "Choose a folder…"
+
+
+class ModelChoice(Choice):
+    """The built-in model, the user's own, and with `baseline` also GAP-TV."""
+
+    _open: ClassVar[WeakSet[ModelChoice]] = WeakSet()
+    _elsewhere: ClassVar[list[Path]] = []
+
+    def __init__(self, baseline: bool = True) -> None:
+        def choices(_: object) -> list[tuple[str, str | None]]:
+            folders = dict.fromkeys([*installed(), *self._elsewhere])
+            return [
+                ("built-in", None),
+                *((folder.name, str(folder)) for folder in folders),
+                *[("GAP-TV (no training)", GAP_TV)] * baseline,
+                (_BROWSE, _BROWSE),
+            ]
+
+        super().__init__(label="Model", choices=choices)
+        self._open.add(self)
+        self.native.destroyed.connect(partial(self._open.discard, self))
+        self.changed.connect(self._browse)
+
+    @classmethod
+    def announce(cls, folder: Path) -> None:
+        """Offer a folder in every model menu."""
+        cls._elsewhere.append(folder.resolve())
+        for each in cls._open:
+            each.reset_choices()
+
+    def choose(self, model: str | None) -> None:
+        if model is not None and model != GAP_TV:
+            self.announce(Path(model))
+            model = str(Path(model).resolve())
+        self.value = model
+
+    def _browse(self) -> None:
+        if self.value == _BROWSE:
+            self.choose(QFileDialog.getExistingDirectory(self.native, "Model folder") or None)
 
 
 class SettingsForm:
@@ -16,6 +64,7 @@ class SettingsForm:
             value=Settings.quality,
             tooltip="fast: prediction only. balanced: with diffusion. best: averages several runs.",
         )
+        self.model = ModelChoice()
         self.steps = SpinBox(label="Steps", tooltip="Diffusion steps. 0 stops at the prediction.")
         self.guidance = FloatSpinBox(
             label="Guidance", step=0.1, tooltip="The pull toward the snapshot and the prediction."
@@ -39,12 +88,13 @@ class SettingsForm:
         for name, box in (self._recipe | {"seed": self.seed}).items():
             box.range = LIMITS[name]
         self.expert = [*self._recipe.values(), self.seed, self.noise, self.black_level, self.device]
-        self.quality.changed.connect(self._show_preset)
+        for choice in (self.quality, self.model):
+            choice.changed.connect(self._show_preset)
         self._show_preset()
 
     @property
     def value(self) -> Settings:
-        preset, noise = PRESETS[self.quality.value], number_in(self.noise)
+        preset, noise = self._preset(), number_in(self.noise)
         changed = {
             n: box.value for n, box in self._recipe.items() if box.value != getattr(preset, n)
         }
@@ -55,12 +105,14 @@ class SettingsForm:
             black_level=number_in(self.black_level),
             calibrate=self.calibrate.value,
             device=self.device.value,
+            model=self.model.value,
             **changed,
         )
 
     @value.setter
     def value(self, settings: Settings) -> None:
         self.quality.value = settings.quality
+        self.model.choose(settings.model)
         for name, box in self._recipe.items():
             box.value = getattr(settings.recipe, name)
         self.seed.value, self.calibrate.value = settings.seed, settings.calibrate
@@ -69,6 +121,9 @@ class SettingsForm:
             "" if settings.black_level is None else f"{settings.black_level:.10g}"
         )
 
+    def _preset(self) -> Recipe:
+        return Settings(self.quality.value, model=self.model.value).recipe
+
     def _show_preset(self) -> None:
         for name, box in self._recipe.items():
-            box.value = getattr(PRESETS[self.quality.value], name)
+            box.value = getattr(self._preset(), name)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import time
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from magicgui.widgets import Container, PushButton
@@ -15,6 +16,7 @@ from napari_psr_sci.errors import InputError
 from napari_psr_sci.plugin import controls
 from napari_psr_sci.plugin.arrangement import plane_options
 from napari_psr_sci.plugin.controls import Choice, LayerChoice, Message, folded, form, is_image, row
+from napari_psr_sci.plugin.cube_layer import CubeLayer, could_be_cube
 from napari_psr_sci.plugin.display import attach, show
 from napari_psr_sci.plugin.instrument_form import GeometryForm
 from napari_psr_sci.plugin.layer_data import image, record_of
@@ -45,6 +47,10 @@ class ReconstructWidget(Container[Any]):
         )  # fmt: skip
         self.dark = LayerChoice(viewer, is_image, "none", label="Dark frame")
         self.flat = LayerChoice(viewer, is_image, "none", label="Flat frame")
+        self.refine = LayerChoice(
+            viewer, could_be_cube, "our prediction", label="Refine",
+            tooltip="Another method's cube of this snapshot, to refine in place of our prediction.",
+        )  # fmt: skip
         self.geometry, self.settings = GeometryForm("inferred"), SettingsForm()
         self.inferred = Message()
         self.run_button = PushButton(text="Reconstruct")
@@ -61,7 +67,7 @@ class ReconstructWidget(Container[Any]):
             "Save the last run's calibrated instrument, and the settings.",
         )
         self._parts = [
-            form(self.snapshot, self.mask, self.region, self.settings.quality),
+            form(self.snapshot, self.mask, self.region, self.settings.quality, self.settings.model),
             form(self.inferred, self.run_button, self.runner.widget, self._extras, labels=False),
             form(
                 form(*self.geometry.widgets, self.dark, self.flat),
@@ -69,7 +75,7 @@ class ReconstructWidget(Container[Any]):
                 row(self.load_button, self.save_button),
                 labels=False,
             ),
-            form(*self.settings.expert),
+            form(self.refine, *self.settings.expert),
         ]
         choices, actions, instrument, expert = self._parts
         column = controls.scrolling(
@@ -102,6 +108,9 @@ class ReconstructWidget(Container[Any]):
             frames = {name: layer for name, layer in frames.items() if layer is not None}
             known = {name: inputs.values_of(layer) for name, layer in frames.items()}
             capture = inputs.capture_of(snapshot, mask, **self.geometry.known(), **known)
+            if self.refine.value is not None:
+                estimate = CubeLayer.needed(self.refine.value, self._viewer).current()
+                capture = replace(capture, estimate=estimate)
             settings, region = self.settings.value, inputs.region_of(self.region.value, snapshot)
             layers = [snapshot, mask, *frames.values()]
             for layer in layers:

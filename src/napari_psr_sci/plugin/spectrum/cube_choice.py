@@ -67,6 +67,8 @@ class CubeChoice:
 
     def _set_axis(self) -> None:
         layer, axis = self.layer.value, self.axis.value
+        if axis is None:
+            return
         if axis == layer.ndim - 1:
             # napari shows the last two axes, so such a cube needs a layer with its bands first.
             show(
@@ -74,7 +76,7 @@ class CubeChoice:
                 cube_image(Cube(np.moveaxis(full_size(layer), -1, 0)), f"{layer.name} cube"),
             )
             layer.visible = False
-        elif axis is not None:
+        else:
             self._state(band_axis=axis)
 
     def _set_wavelengths(self) -> None:

@@ -22,6 +22,7 @@ from napari_psr_sci.plugin.cube_layer import CubeLayer, visible_cubes
 from napari_psr_sci.plugin.display import attach
 from napari_psr_sci.plugin.spectrum.compare import Compare
 from napari_psr_sci.plugin.spectrum.cube_choice import CubeChoice
+from napari_psr_sci.plugin.spectrum.fill import Fill
 from napari_psr_sci.plugin.spectrum.plot import SpectrumPlot
 from napari_psr_sci.plugin.spectrum.regions import Regions
 from napari_psr_sci.plugin.spectrum.table import SpectraTable
@@ -56,7 +57,7 @@ class SpectrumWidget(QSplitter):  # type: ignore[misc]
         self.choice, self.regions = CubeChoice(viewer, self.message), Regions(viewer)
         self.plot, self.table = SpectrumPlot(viewer), SpectraTable(self._draw)
         self.views, self.unmix = Views(self.choice, self.table), Unmix(self.choice, self.table)
-        self.compare = Compare(viewer, self.choice)
+        self.compare, self.fill = Compare(viewer, self.choice), Fill(viewer, self.choice)
         self._lay_out()
 
         self._timer = QTimer(self, singleShot=True, interval=_SETTLE_MS)
@@ -154,6 +155,7 @@ class SpectrumWidget(QSplitter):  # type: ignore[misc]
             ("Views", self.views),
             ("Unmix", self.unmix),
             ("Compare", self.compare),
+            ("Fill", self.fill),
         ):
             self.tabs.addTab(scrolling(tool.widget.native), title)
         self.addWidget(_column(self.plot, self.message.native))

@@ -1,0 +1,108 @@
+"""Fine-tuning the predictor to one instrument."""
+
+from __future__ import annotations
+
+import random
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import torch
+
+from napari_psr_sci import io, pipeline
+from napari_psr_sci.capture import Capture
+from napari_psr_sci.cube import Cube
+from napari_psr_sci.device import Device
+from napari_psr_sci.errors import InputError
+from napari_psr_sci.instrument import Instrument
+from napari_psr_sci.models import store
+from napari_psr_sci.result import Job, Progress, relay
+from napari_psr_sci.settings import Settings
+from napari_psr_sci.training.courses import Course, FromCubes, FromSnapshots
+from napari_psr_sci.training.loop import Clock, optimise
+from napari_psr_sci.training.muon import Muon
+
+_RATE = 1e-4
+_VALIDATIONS = 6
+_LEAST_GAIN = 0.03
+"""In dB."""
+
+
+@dataclass(frozen=True)
+class Lesson(Progress):
+    step: int = 0
+    loss: float | None = None
+    score: float | None = None
+    """The validation score in dB, at the steps where it was measured. Higher is better."""
+
+
+@dataclass(frozen=True)
+class Adaptation:
+    folder: Path | None
+    """None if validation did not improve, and so nothing was written."""
+    before: float
+    after: float
+    """Validation in dB: the PSNR with cubes, and -20 log10 of the held-out error without."""
+    report: list[str]
+
+
+def adapt(
+    instrument: Instrument,
+    captures: Sequence[Capture],
+    cubes: Sequence[Cube],
+    folder: Path,
+    minutes: float,
+    settings: Settings,
+    stop: Callable[[], bool] = lambda: False,
+) -> Job[Adaptation]:
+    """Learn from `cubes` if there are any, and else from the captures alone.
+
+    With both, the captures calibrate the instrument and give its noise level. The weights that
+    score best on a part that was held out are written, if they beat those at the start.
+    """
+    if not 0 < minutes < 1e6:
+        raise InputError(f"The minutes must be above 0; got {minutes}.")
+    if not (captures or cubes):
+        raise InputError("Give snapshots from the instrument, or cubes like those it will see.")
+    if folder.exists() and (not folder.is_dir() or io.visible(folder)):
+        raise InputError(f"{folder} is not empty. Choose another folder.")
+    device = Device.named(settings.device).torch_device
+    result = replace(store.read_model(settings.model_folder), name=folder.resolve().name)
+    model, prepared = store.copied(result, device), []
+    for capture in captures:
+        for frame in capture.snapshot.reshape(-1, *capture.snapshot.shape[-2:]):
+            job = pipeline.calibrate(replace(capture, snapshot=frame), settings)
+            prepared.append((yield from relay(job, lambda event: Progress(0, event.message))))
+    dice = random.Random(settings.seed)
+    course: Course
+    if cubes:
+        noise = prepared[0].noise if prepared else settings.noise or 0.0
+        course = FromCubes(
+            model, cubes, prepared[0].instrument if prepared else instrument, noise, dice
+        )
+    else:
+        course = FromSnapshots(model, prepared, dice)
+
+    yield Progress(0.0, "Validating")
+    before = best = course.score()
+    yield Lesson(0.0, "Adapting", score=before)
+    optimiser = Muon(model.predictor.requires_grad_(True), torch.float32)
+    clock, validations = Clock(60 * minutes), 1
+    for loss in optimise(optimiser, [course.loss], _RATE, clock, replay=False):
+        stopping, score = stop(), None
+        if stopping or clock.fraction >= min(validations / _VALIDATIONS, 1):
+            score, validations = course.score(), validations + 1
+            if score > best:
+                best = score
+                result.predictor.load_state_dict(optimiser.weights())
+        yield Lesson(
+            clock.fraction, f"Step {clock.steps}", step=clock.steps, loss=loss, score=score
+        )
+        if stopping:
+            break
+
+    report = [f"{clock.steps} steps. {course.describe(before, best)}"]
+    if best < before + _LEAST_GAIN:
+        return Adaptation(None, before, best, [*report, "That is no better, so nothing is kept."])
+    store.save_model(result, folder, {"adapted": {"from": result.digest, "report": report[0]}})
+    return Adaptation(folder, before, best, [*report, f"Wrote {folder}"])
