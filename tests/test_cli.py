@@ -69,10 +69,31 @@ def test_baseline_refinement_filling_and_adaptation(run):
     assert "Held-out error" in run("adapt shot.mat --minutes 0.001 -o model")
 
 
-def test_one_bad_file_does_not_stop_the_rest(run, tmp_path):
+def test_a_folder_of_scenes_is_scored_in_the_fields_convention(run, tmp_path, scene, capture):
+    (tmp_path / "scenes").mkdir()
+    io.write_cube("scenes/scene01.mat", scene)
+    scores = json.loads(run("evaluate scenes --quality fast --json -"))
+    cube = psr.reconstruct(capture, quality="fast", noise=0, calibrate=False).cube
+    squares = ((np.round(256 * cube) - np.round(256 * scene.data)) ** 2).mean((1, 2))
+    assert scores["psnr"] == pytest.approx(np.mean(10 * np.log10(255**2 / squares)), abs=1e-3)
+
+
+def test_benchmark_runs_a_peer_on_the_same_captures(run, tmp_path, monkeypatch):
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    (tmp_path / "rival.py").write_text(
+        "import napari_psr_sci as psr\n"
+        "def same(y, mask):\n"
+        "    return psr.reconstruct(y, mask, quality='fast', noise=0, calibrate=False).cube"
+    )
+    _, ours, theirs = run("benchmark --size 48 --quality fast --peer rival:same").splitlines()
+    assert theirs.startswith("rival:same")
+    assert ours.split()[-4:-2] == theirs.split()[-4:-2]
+
+
+def test_one_bad_filefile_does_not_stop_the_rest(run, tmp_path):
     (tmp_path / "bad.mat").write_bytes(b"MATLAB")
     message = run("reconstruct bad.mat shot.mat --quality fast -o cubes", fails=True)
-    assert "1 of 2 snapshots failed" in message
+    assert "1 of the snapshots failed" in message
     assert [path.name for path in (tmp_path / "cubes").iterdir()] == ["shot.ome.tif"]
 
 

@@ -6,7 +6,7 @@ import pytest
 import torch
 
 import napari_psr_sci as psr
-from napari_psr_sci import pipeline, stack
+from napari_psr_sci import stack, strips
 from napari_psr_sci.errors import explain
 from napari_psr_sci.frame import Frame
 from napari_psr_sci.models.problem import Problem
@@ -128,7 +128,7 @@ def test_bad_settings_are_named(capture, told, cause):
 
 
 def test_too_little_memory_is_a_plain_message(capture, monkeypatch):
-    monkeypatch.setattr(pipeline, "_BYTES_PER_VALUE", 1e9)
+    monkeypatch.setattr(strips, "_WORK_BYTES", 1e9)
     with pytest.raises(psr.InputError, match="Not enough memory"):
         psr.reconstruct(capture)
     with pytest.raises(RuntimeError) as failure:

@@ -55,14 +55,14 @@ class Window:
         (top, left), (height, width) = self._corner, self.frame.mask.shape[1:]
         return self._geometry.to_canonical(cube)[:, top : top + height, left : left + width]
 
-    def export(self, array: Floats, zoom: int = 1) -> Floats:
-        """Cut a canonical ``(..., H, W)`` result down to the region, and turn it the user's way."""
+    def export(self, array: Floats, unit: float = 1.0, zoom: int = 1) -> Floats:
+        """A copy of the region's part of a canonical ``(..., H, W)`` result, the user's way up."""
         top, bottom, left, right = self._box * zoom
-        return np.ascontiguousarray(
-            self._geometry.from_canonical(array[..., top:bottom, left:right])
-        )
+        return self._turned(array[..., top:bottom, left:right], unit)
 
-    def export_snapshot(self, snapshot: Floats) -> Floats:
+    def export_snapshot(self, snapshot: Floats, unit: float) -> Floats:
         top, bottom, left, right = self._box
-        cut = snapshot[top:bottom, left : right + self._geometry.span]
-        return np.ascontiguousarray(self._geometry.from_canonical(cut))
+        return self._turned(snapshot[top:bottom, left : right + self._geometry.span], unit)
+
+    def _turned(self, array: Floats, unit: float) -> Floats:
+        return np.multiply(self._geometry.from_canonical(array), np.float32(unit), order="C")

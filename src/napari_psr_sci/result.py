@@ -12,6 +12,7 @@ from napari_psr_sci.instrument import Instrument
 
 T = TypeVar("T")
 E = TypeVar("E")
+P = TypeVar("P")
 
 
 @dataclass(frozen=True)
@@ -40,7 +41,7 @@ def finish(job: Job[T], on_progress: Callable[[Progress], object] | None = None)
             on_progress(event)
 
 
-def relay(job: Job[T], change: Callable[[Progress], E]) -> Generator[E, None, T]:
+def relay(job: Generator[P, None, T], change: Callable[[P], E]) -> Generator[E, None, T]:
     """Run a job within another, passing its events through `change`."""
     try:
         while True:

@@ -146,6 +146,16 @@ def test_an_oversized_file_is_refused_from_its_header(tmp_path):
             io.read_cube(tmp_path / name)
 
 
+def test_envi_replaces_no_file_that_is_not_its_own(tmp_path):
+    for name in ("a.raw", "b.img"):
+        (tmp_path / name).write_text("mine")
+    io.write_cube(tmp_path / "a.hdr", CUBE)
+    with pytest.raises(InputError, match=r"b\.img exists"):
+        io.write_cube(tmp_path / "b.hdr", CUBE)
+    assert {(tmp_path / name).read_text() for name in ("a.raw", "b.img")} == {"mine"}
+    np.testing.assert_array_equal(io.read_cube(tmp_path / "a.hdr").data, VALUES)
+
+
 def test_pickles_are_never_loaded(tmp_path):
     np.save(tmp_path / "objects.npy", np.full((9, 9, 9), None))
     with pytest.raises(InputError, match="allow_pickle"):

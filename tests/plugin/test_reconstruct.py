@@ -5,7 +5,7 @@ from qtpy.QtGui import QMouseEvent
 from qtpy.QtWidgets import QApplication
 
 import napari_psr_sci as psr
-from napari_psr_sci import io, pipeline
+from napari_psr_sci import io, solver
 from napari_psr_sci.plugin.demo import open_demo
 from napari_psr_sci.plugin.display import remove
 from napari_psr_sci.plugin.reconstruct.outputs import EXTRAS
@@ -77,7 +77,7 @@ def test_a_failing_worker_leaves_a_plain_message_and_a_usable_widget(widget, run
         raise RuntimeError("CUDA out of memory. Tried to allocate 2.00 GiB")
 
     with monkeypatch.context() as patch:
-        patch.setattr(pipeline, "_refine", fail)
+        patch.setattr(solver, "_refine", fail)
         assert run(widget).startswith("Out of memory")
     assert widget.runner.message.is_error
     assert run(widget).startswith("Done")
@@ -182,6 +182,15 @@ def test_a_gap_tv_cube_is_refined_from_its_layer(viewer, widget, run):
     assert "Refined the given cube" in run(widget)
     np.testing.assert_allclose(widget.result.prediction, baseline, atol=1e-5)
     assert widget.result.subspace_after is not None
+
+
+def test_the_batch_panel_reconstructs_a_folder(widget, wait, files, tmp_path_factory):
+    files.snapshot.with_name("bad.mat").write_text("no")
+    target = widget.batch.target.value = tmp_path_factory.mktemp("cubes")
+    widget.batch.source.value, widget.settings.quality.value = files.snapshot.parent, "fast"
+    widget.batch.run_button.native.click()
+    assert wait(widget.runner).endswith("1 written, 0 already there, 1 failed.")
+    assert io.read_cube(target / "shot.ome.tif").provenance["settings"]["quality"] == "fast"
 
 
 def test_the_demo_is_ready_to_reconstruct(viewer, dock):

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import ndimage
@@ -15,6 +15,10 @@ from napari_psr_sci.errors import InputError
 CONVENTION = (
     "Floats, both clipped to [0, peak]. PSNR and SSIM (11-pixel Gaussian window, sigma 1.5) "
     "are means over bands; SAM is the mean over pixels."
+)
+BENCHMARK_CONVENTION = (
+    "As the field's benchmark code: no clipping; PSNR on round(256 x) with a peak of 255; "
+    "SSIM with zeros outside the image."
 )
 _RADIUS = 5
 
@@ -78,6 +82,16 @@ def compare_cubes(cube: Cube, truth: Cube, peak: float | None = None) -> list[Sc
         raise InputError("Cannot compare these cubes band by band: their wavelengths differ.")
     frames = (each.data.reshape(-1, *each.data.shape[-3:]) for each in (cube, truth))
     return [compare(a, b, peak) for a, b in zip(*frames, strict=True)]
+
+
+def benchmark_scores(cube: Array, truth: Array) -> Scores:
+    """`compare` by `BENCHMARK_CONVENTION`, for cubes with a peak of 1."""
+    scores, pairs = compare(cube, truth, peak=1), np.stack([cube, truth], 1).astype(np.float32)
+    squares = np.square(np.diff(np.round(256 * pairs), axis=1)).mean((1, 2, 3), dtype=float)
+    with np.errstate(divide="ignore"):
+        psnr = 10 * np.log10(255**2 / squares)
+    padded = np.pad(pairs, [(0, 0), (0, 0), (_RADIUS, _RADIUS), (_RADIUS, _RADIUS)])
+    return replace(scores, band_psnr=psnr, band_ssim=np.array([_ssim(*pair) for pair in padded]))
 
 
 def _mismatch(cube: Array, truth: Array) -> InputError:

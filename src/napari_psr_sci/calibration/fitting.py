@@ -47,7 +47,8 @@ def prepare(
 ) -> Job[Prepared]:
     """Settle the geometry, align the mask, and read the black level and the noise."""
     layouts = find_layouts(snapshot.shape, instrument)
-    cleaned = _clean(snapshot, instrument, layouts[0])
+    first = layouts[0]
+    cleaned = _clean(snapshot, instrument, first)
     yield Progress(0.0, "Checking the mask")
     if len({(each.geometry.direction, each.mask.shape) for each in layouts}) > 1:
         layouts = [min(layouts, key=lambda each: _trial(model, _frame(cleaned, each), 0.02))]
@@ -74,16 +75,17 @@ def prepare(
         fitted = fit_mask(frame, start)
         frame = replace(frame, mask=fitted.mask, gaps=fitted.gaps)
     # Which zeros are the mask's shadow, and which are dead pixels, is only now known for sure.
-    open_part = frame.mask if frame.gaps is None else frame.mask * ~frame.gaps
-    placed = Layout(geometry, geometry.from_canonical(open_part))
-    cleaned = _clean(snapshot, instrument, placed)
-    frame = replace(_frame(cleaned, placed), mask=frame.mask, gaps=frame.gaps)
+    if fitted or frame.gaps is not None or geometry != first.geometry:
+        open_part = frame.mask if frame.gaps is None else frame.mask * ~frame.gaps
+        placed = Layout(geometry, geometry.from_canonical(open_part))
+        cleaned = _clean(snapshot, instrument, placed)
+        frame = replace(_frame(cleaned, placed), mask=frame.mask, gaps=frame.gaps)
     if settings.black_level is not None:
         black = settings.black_level / cleaned.unit
     else:
         black = estimate_black_level(frame) if settings.calibrate else 0.0
     frame = replace(frame, snapshot=frame.snapshot - np.float32(black))
-    noise = estimate_noise(frame)
+    noise = estimate_noise(frame) if fitted or settings.noise is None else settings.noise
     if fitted is not None:
         faults = ("transposed",) * layout.transposed + oriented.faults
         calibration = Calibration(" and ".join(faults))

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from napari_psr_sci.cli import cubes, reconstruction, training
+from napari_psr_sci.cli import benchmarking, cubes, reconstruction, training
 from napari_psr_sci.errors import explain
 
 app = typer.Typer(
@@ -43,6 +43,7 @@ for command in (
     cubes.fill,
     training.train,
     training.adapt,
+    benchmarking.benchmark,
 ):
     app.command()(command)
 

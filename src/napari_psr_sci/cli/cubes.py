@@ -40,10 +40,10 @@ def simulate(
     overwrite: shared.Overwrite = False,
 ) -> None:
     """Simulate a capture of a cube. The file holds snapshot, mask and ground truth."""
-    shared.check_output(output, (".mat",), [cube, mask], overwrite)
     from napari_psr_sci import api, io
     from napari_psr_sci.arrays import describe_shape
 
+    io.check_output(output, (".mat",), [cube, mask], overwrite)
     capture = api.simulate(
         cube, mask, cube_wavelengths=cube_wavelengths, wavelengths=wavelengths, bands=bands,
         step=step, shifts=shared.numbers(shifts, "--shifts"), direction=direction,
@@ -61,27 +61,43 @@ def simulate(
 
 
 def evaluate(
-    cube: Annotated[str, Argument(help="The reconstruction.")],
+    cube: Annotated[str, Argument(help="The reconstruction, or a folder of benchmark scenes.")],
     truth: Annotated[
         str | None, Argument(help="The ground truth, unless it is in the same file.")
     ] = None,
     peak: Annotated[
         float | None, Option(help="Default: 1, or the truth's maximum if not 0.1 to 1.")
     ] = None,
+    mask: Annotated[str | None, Option(metavar="FILE", help="For a folder of scenes.")] = None,
+    quality: shared.Preset = None,
+    model: Annotated[str | None, Option(metavar="FOLDER", help="For a folder of scenes.")] = None,
     report: Annotated[
         Path | None, Option("--json", help="Also write JSON here; - prints only that.")
     ] = None,
     overwrite: shared.Overwrite = False,
 ) -> None:
-    """Score a cube, or each of a stack, against the truth: PSNR, SSIM and SAM."""
+    """Score a cube, or each of a stack, against the truth: PSNR, SSIM and SAM.
+
+    A folder alone holds true scenes, such as the ten of KAIST. Each is simulated through the mask,
+    reconstructed, and scored as the field's tables are.
+    """
     from napari_psr_sci import io
-    from napari_psr_sci.analysis.metrics import CONVENTION, compare_cubes
+    from napari_psr_sci.analysis.metrics import BENCHMARK_CONVENTION, CONVENTION, compare_cubes
 
     if report and str(report) != "-":
-        shared.check_output(report, (".json",), [cube, truth], overwrite)
-    if truth is None and len(io.inspect(io.locate(cube)[0]).candidates("cube")) < 2:
+        io.check_output(report, (".json",), [cube, truth, mask], overwrite)
+    path = io.locate(cube)[0]
+    if truth is None and path.is_dir():
+        from napari_psr_sci.benchmark import score_folder
+
+        named, convention = score_folder(path, mask, quality, model), BENCHMARK_CONVENTION
+        labels, scores = list(named), list(named.values())
+    elif truth is None and len(io.inspect(path).candidates("cube")) < 2:
         raise InputError("Give the ground truth's file as well.")
-    scores = compare_cubes(io.read_cube(cube, "pred"), io.read_cube(truth or cube, "truth"), peak)
+    else:
+        pair = io.read_cube(cube, "pred"), io.read_cube(truth or cube, "truth")
+        scores, convention = compare_cubes(*pair, peak), CONVENTION
+        labels = [str(number) for number in range(1, len(scores) + 1)]
     rows = [
         {"psnr": each.psnr, "ssim": each.ssim, "sam": each.sam, "peak": each.peak}
         for each in scores
@@ -89,15 +105,15 @@ def evaluate(
     mean = {name: fmean(row[name] for row in rows) for name in ("psnr", "ssim", "sam")}
     # JSON has no infinity, which is the PSNR of equal cubes.
     finite = [{k: v if math.isfinite(v) else None for k, v in row.items()} for row in (mean, *rows)]
-    text = json.dumps({**finite[0], "scenes": finite[1:], "convention": CONVENTION}, indent=2)
+    text = json.dumps({**finite[0], "scenes": finite[1:], "convention": convention}, indent=2)
     if str(report) == "-":
         typer.echo(text)
         return
-    typer.echo(f"{'scene':<6}{'PSNR dB':>9}{'SSIM':>8}{'SAM deg':>9}{'peak':>9}")
-    for label, row in [*enumerate(rows, 1), *[("mean", mean)] * (len(rows) > 1)]:
+    typer.echo(f"{'scene':<14}{'PSNR dB':>9}{'SSIM':>8}{'SAM deg':>9}{'peak':>9}")
+    for label, row in [*zip(labels, rows, strict=True), *[("mean", mean)] * (len(rows) > 1)]:
         shown = f"{row['peak']:9.4g}" if "peak" in row else ""
-        typer.echo(f"{label:<6}{row['psnr']:9.2f}{row['ssim']:8.4f}{row['sam']:9.2f}{shown}")
-    typer.echo(CONVENTION)
+        typer.echo(f"{label:<14}{row['psnr']:9.2f}{row['ssim']:8.4f}{row['sam']:9.2f}{shown}")
+    typer.echo(convention)
     if report:
         with io.atomic(report) as draft:
             draft.write_text(text + "\n", encoding="utf-8")
@@ -113,7 +129,7 @@ def convert(
     from napari_psr_sci import io
     from napari_psr_sci.wavelengths import resolve_wavelengths
 
-    shared.check_output(output, io.CUBE_SUFFIXES, [cube], overwrite)
+    io.check_output(output, io.CUBE_SUFFIXES, [cube], overwrite)
     found = io.read_cube(cube)
     if wavelengths:
         found = replace(found, wavelengths=resolve_wavelengths(wavelengths, found.data.shape[-3]))
@@ -134,7 +150,7 @@ def fill(
     """Make up a painted part of a cube from its surroundings."""
     from napari_psr_sci import io
 
-    shared.check_output(output, io.CUBE_SUFFIXES, [cube, painted], overwrite)
+    io.check_output(output, io.CUBE_SUFFIXES, [cube, painted], overwrite)
     from napari_psr_sci import api
 
     io.write_cube(output, api.fill(cube, painted, seed=seed, device=device))

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal, TypeVar
 
 from typer import Option
@@ -50,27 +48,6 @@ def numbers(text: str | None, option: str) -> list[float] | None:
         raise InputError(f"{option} takes numbers separated by commas; got {text!r}.") from None
 
 
-def check_output(
-    output: Path, suffixes: tuple[str, ...], inputs: Iterable[str | None], overwrite: bool
-) -> None:
-    """Refuse, before any work is done, an output that could not or must not be written."""
-    from napari_psr_sci import io
-
-    if output.suffix.lower() not in suffixes:
-        raise InputError(f"Cannot write {output.name}: the name must end in {', '.join(suffixes)}.")
-    if not output.parent.is_dir():
-        raise InputError(f"There is no folder {output.parent}.")
-    sources = [file for source in inputs if source for file in io.cube_files(io.locate(source)[0])]
-    for file in filter(Path.exists, io.cube_files(output)):
-        if any(
-            source.exists() and (file.samefile(source) or _is_band(file, source))
-            for source in sources
-        ):
-            raise InputError(f"{file} is an input, and is never overwritten. Choose another name.")
-        if not overwrite:
-            raise InputError(f"{file} exists. Choose another name, or pass --overwrite.")
-
-
 def with_progress_bar(job: Job[T], shown: bool = True) -> T:
     from tqdm import tqdm
 
@@ -88,11 +65,3 @@ def with_progress_bar(job: Job[T], shown: bool = True) -> T:
             bar.set_description_str(event.message)
 
         return finish(job, show)
-
-
-def _is_band(file: Path, source: Path) -> bool:
-    return (
-        file.suffix.lower() in (".tif", ".tiff")
-        and file.parent.samefile(source)
-        and ".ome" not in file.suffixes
-    )

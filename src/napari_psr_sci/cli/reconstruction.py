@@ -2,20 +2,20 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import typer
 from typer import Argument, Option
 
 from napari_psr_sci.cli import options as shared
-from napari_psr_sci.errors import InputError, explain
+from napari_psr_sci.errors import InputError
 
 
 def reconstruct(
     snapshots: Annotated[
-        list[str], Argument(metavar="SNAPSHOT...", help="Files; FILE::NAME picks an array.")
+        list[str],
+        Argument(metavar="SNAPSHOT...", help="Files or folders; FILE::NAME picks an array."),
     ],
     output: Annotated[
         Path, Option("--output", "-o", help="Ends in .ome.tif, .mat, .hdr or .npy; or is a folder.")
@@ -57,6 +57,9 @@ def reconstruct(
         Literal["ome.tif", "mat", "hdr", "npy"],
         Option("--format", help="For files written into a folder."),
     ] = "ome.tif",
+    scheduler: Annotated[
+        str | None, Option(metavar="ADDRESS", help="A dask scheduler to share the files out.")
+    ] = None,
     overwrite: shared.Overwrite = False,
 ) -> None:
     """Reconstruct the spectral cube of each snapshot."""
@@ -67,42 +70,35 @@ def reconstruct(
     if corners is not None and len(corners) != 4:
         raise InputError("--region takes four numbers: top, left, bottom, right.")
     box = Region(*map(round, corners)) if corners else None
-    table = shared.numbers(shifts, "--shifts")
-    inputs = [*snapshots, mask, profile, dark, flat, refine]
-    outputs = _outputs(snapshots, output, kind)
-    for path in outputs:
-        shared.check_output(path, io.CUBE_SUFFIXES, inputs, overwrite)
+    single = len(snapshots) == 1 and not io.locate(snapshots[0])[0].is_dir()
+    single = single and bool(output.suffix) and not output.is_dir()
+    if single:
+        inputs = [*snapshots, mask, profile, dark, flat, refine]
+        io.check_output(output, io.CUBE_SUFFIXES, inputs, overwrite)
+    if scheduler and single:
+        raise InputError("With --scheduler, the output is a folder.")
 
-    from napari_psr_sci import api, stack
+    from napari_psr_sci import batch
 
-    failures = 0
-    for snapshot, path in zip(snapshots, outputs, strict=True):
-        try:
-            capture, settings = api.gather(
-                snapshot, mask, profile, refine, bands=bands, step=step, shifts=table,
-                direction=direction, wavelengths=wavelengths, dark=dark, flat=flat,
-            )  # fmt: skip
-            settings = settings.told(
-                quality=quality, steps=steps, guidance=guidance, detail=detail, samples=samples,
-                seed=seed, noise=noise, black_level=black_level, calibrate=calibrate, device=device,
-                model=model,
-            )  # fmt: skip
-            shared.check_output(path, io.CUBE_SUFFIXES, [capture.mask_file], overwrite)
-            if capture.snapshot.ndim == 3 and path.suffix.lower() == ".hdr":
-                raise InputError(
-                    "ENVI holds one cube, not a stack. Write .ome.tif, .mat or .npy instead."
-                )
-            result = shared.with_progress_bar(stack.run(capture, settings, box))
-            io.write_cube(path, result.as_cube())
-        except Exception as error:
-            if len(snapshots) == 1:
-                raise
-            failures += 1
-            typer.echo(f"Error in {snapshot}: {explain(error)}", err=True)
-        else:
-            typer.echo("\n".join([*result.report, f"Wrote {path}"]))
-    if failures:
-        raise InputError(f"{failures} of {len(snapshots)} snapshots failed.")
+    known = {
+        "bands": bands, "step": step, "shifts": shared.numbers(shifts, "--shifts"),
+        "direction": direction, "wavelengths": wavelengths, "dark": dark, "flat": flat,
+    }  # fmt: skip
+    chosen: dict[str, Any] = {
+        "quality": quality, "steps": steps, "guidance": guidance, "detail": detail,
+        "samples": samples, "seed": seed, "noise": noise, "black_level": black_level,
+        "calibrate": calibrate, "device": device, "model": model,
+    }  # fmt: skip
+    order = batch.Order(mask, profile, refine, known, chosen, box)
+    if single:
+        report = shared.with_progress_bar(order.carry_out(snapshots[0], output))
+        typer.echo("\n".join([*report, f"Wrote {output}"]))
+        return
+    job = batch.run(snapshots, output, order, f".{kind}", overwrite, scheduler)
+    summary = shared.with_progress_bar(job)
+    typer.echo("\n".join(summary.lines()))
+    if summary.failed:
+        raise InputError(f"{len(summary.failed)} of the snapshots failed.")
 
 
 def calibrate(
@@ -130,25 +126,8 @@ def calibrate(
         snapshot, mask, None, bands=bands, step=step, shifts=shared.numbers(shifts, "--shifts"),
         direction=direction, wavelengths=wavelengths, dark=dark, flat=flat,
     )  # fmt: skip
-    shared.check_output(output, (io.PROFILE_SUFFIX,), [snapshot, mask, dark, flat], overwrite)
+    io.check_output(output, (io.PROFILE_SUFFIX,), [snapshot, mask, dark, flat], overwrite)
     settings = settings.told(quality=quality, noise=noise, device=device)
     prepared = shared.with_progress_bar(stack.calibrate(capture, settings))
     io.write_profile(output, prepared.instrument, settings)
     typer.echo("\n".join([*prepared.report, f"Wrote {output}"]))
-
-
-def _outputs(snapshots: list[str], output: Path, kind: str) -> list[Path]:
-    from napari_psr_sci import io
-
-    if len(snapshots) == 1 and output.suffix and not output.is_dir():
-        return [output]
-    if output.suffix.lower() in io.CUBE_SUFFIXES and not output.is_dir():
-        raise InputError("With several snapshots, the output is a folder.")
-    names = [
-        "-".join(filter(None, [io.stem(path), name])) for path, name in map(io.locate, snapshots)
-    ]
-    name, count = Counter(name.lower() for name in names).most_common(1)[0]
-    if count > 1:
-        raise InputError(f"{count} snapshots are named {name}, and would be written to one file.")
-    output.mkdir(parents=True, exist_ok=True)
-    return [output / f"{name}.{kind}" for name in names]

@@ -18,6 +18,7 @@ from napari_psr_sci.io._formats import (
     readable,
     write_cube,
 )
+from napari_psr_sci.io._outputs import check_output, discard_drafts
 from napari_psr_sci.io._paths import PathLike, atomic, locate, reading, stem, visible
 from napari_psr_sci.io._profile import PROFILE_SUFFIX, read_profile, write_profile
 from napari_psr_sci.io._table import read_spectra, write_spectra
@@ -29,7 +30,9 @@ __all__ = [
     "Entry",
     "PathLike",
     "atomic",
+    "check_output",
     "cube_files",
+    "discard_drafts",
     "fitting_masks",
     "grey",
     "inspect",

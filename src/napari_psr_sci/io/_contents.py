@@ -13,7 +13,7 @@ import numpy as np
 
 from napari_psr_sci.arrays import Array, Floats, check_size, describe_shape
 from napari_psr_sci.cube import Cube
-from napari_psr_sci.errors import AmbiguousFileError, InputError
+from napari_psr_sci.errors import InputError
 from napari_psr_sci.geometry import MAX_BANDS, MIN_BANDS
 from napari_psr_sci.io._paths import reading
 from napari_psr_sci.wavelengths import TSA, resolve_wavelengths
@@ -97,11 +97,10 @@ class Contents:
                 e for e in self.entries if name.lower() in (e.name.lower(), e.key)
             ]
         if len(found) > 1:
-            raise AmbiguousFileError(
+            raise InputError(
                 f"{self.path.name} holds several arrays that could be the {role}: "
                 f"{_listed(found)}. "
-                f"Choose one, as in {self.path.name}::{found[0].name}",
-                [entry.name for entry in found],
+                f"Choose one, as in {self.path.name}::{found[0].name}"
             )
         if not found:
             others = {entry.role for entry in self.entries}

@@ -84,7 +84,10 @@ def write_cube(path: Path, cube: Cube) -> None:
         header["pixel size"] = (
             f"{{{cube.pixel_size[1] / 1e6}, {cube.pixel_size[0] / 1e6}, units=Meters}}"
         )
-    with atomic(path) as text, atomic(data_file(path)) as values:
+    target = data_file(path) if path.exists() else path.with_suffix(".img")
+    if target.exists() and not path.exists():
+        raise InputError(f"{target.name} exists, and would be replaced. Choose another name.")
+    with atomic(path) as text, atomic(target) as values:
         cube.data.astype(dtype, copy=False).tofile(values)
         text.write_text(
             "ENVI\n" + "".join(f"{k} = {v}\n" for k, v in header.items()), encoding="ascii"

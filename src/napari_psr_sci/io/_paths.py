@@ -51,7 +51,7 @@ def atomic(path: Path) -> Iterator[Path]:
     """Yield a path to write to. It replaces `path` on success, and is removed on failure."""
     if not path.parent.is_dir():
         raise InputError(f"There is no folder {path.parent}.")
-    draft = path.with_name(f".{secrets.token_hex(6)}.partial")
+    draft = path.with_name(f".{path.name}.{secrets.token_hex(4)}.partial")
     try:
         yield draft
         with draft.open("r+b") as file:

@@ -19,6 +19,7 @@ from napari_psr_sci.wavelengths import resampling_matrix
 NETWORK_BANDS = 28
 _SIDE_MULTIPLE = 16
 _LEAST_VARIANCE = 1e-5
+_IMAGES = ("snapshot", "valid", "noise_variance", "planes")
 
 
 class BandMap:
@@ -125,10 +126,20 @@ class Problem:
         snapshot = self.operator.forward(cube)[0, : self.size[0], :width]
         return (snapshot * self.snapshot_unit).cpu().numpy()
 
+    def rows(self, rows: slice) -> Problem:
+        """A strip, in the units of the whole. It shares the whole's memory."""
+        cut: dict[str, Any] = {name: getattr(self, name)[..., rows, :] for name in _IMAGES}
+        gaps = self.gaps
+        if gaps is not None:
+            gaps = gaps[(gaps[:, 0] >= rows.start) & (gaps[:, 0] < rows.stop)]
+            gaps = gaps - gaps.new_tensor([rows.start, 0]) if len(gaps) else None
+        operator = Cassi(self.operator.mask[..., rows, :], self.operator.shifts)
+        size = min(rows.stop, self.size[0]) - rows.start, self.size[1]
+        return replace(self, operator=operator, size=size, gaps=gaps, **cut)
+
     def mirrored(self) -> Problem:
         """The same capture upside down, with the mask as it has been learnt."""
-        images = ("snapshot", "valid", "noise_variance", "planes")
-        flipped: dict[str, Any] = {name: self.flip(getattr(self, name)) for name in images}
+        flipped: dict[str, Any] = {name: self.flip(getattr(self, name)) for name in _IMAGES}
         operator = Cassi(self.flip(self.operator.mask), self.operator.shifts)
         return replace(self, operator=operator, gaps=None, **flipped)
 

@@ -38,6 +38,9 @@ class Runner(QObject):  # type: ignore[misc]
         self._row.hide()
         self.cancel_button.clicked.connect(self.cancel)
 
+    def disables(self, trigger: Any) -> None:
+        self._triggers += (trigger,)
+
     @property
     def busy(self) -> bool:
         return self._worker is not None

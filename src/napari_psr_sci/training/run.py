@@ -59,6 +59,8 @@ class _Run:
         self._seed = plan.seed + 1000 * steps + team.process_index
         self._model = self._first_model()
         team.wait_for_everyone()
+        for draft in folder.glob(".*.partial") if team.is_main_process else ():
+            draft.unlink()
 
     def all(self) -> Job[list[str]]:
         clocks = {

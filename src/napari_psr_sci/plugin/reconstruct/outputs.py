@@ -52,7 +52,7 @@ class Outputs:
         self._hidden = [layer for layer in inputs if layer.visible]
         self._name = inputs[0].name.removesuffix(" meas") + (" region" if region else "")
         self._place = plane_options(inputs[0], (region.top, region.left) if region else (0, 0))
-        self._previewed = -_PREVIEW_SECONDS
+        self._next_preview = 0.0
         self._cube: Image | None = None
         self._colour: Image | None = None
         self.result: Reconstruction | None = None
@@ -61,10 +61,14 @@ class Outputs:
         """Runs in the worker. All of a stack's frames are shown, and some of a cube's stages."""
         if event.preview is None:
             return None
-        if not event.settled and time.monotonic() < self._previewed + _PREVIEW_SECONDS:
+        began = time.monotonic()
+        if not event.settled and began < self._next_preview:
             return None
-        cube, self._previewed = event.preview(), time.monotonic()
-        return Preview(cube, None if event.settled else colour_picture(cube.data, cube.wavelengths))
+        cube = event.preview()
+        picture = None if event.settled else colour_picture(cube.data, cube.wavelengths)
+        # However large the cube, previews take only a small part of the time.
+        self._next_preview = began + max(_PREVIEW_SECONDS, 15 * (time.monotonic() - began))
+        return Preview(cube, picture)
 
     def preview(self, preview: Preview) -> None:
         self._show(preview, {})

@@ -13,6 +13,7 @@ from napari_psr_sci.analysis.colour import colour_picture
 from napari_psr_sci.arrays import Array
 from napari_psr_sci.capture import Capture
 from napari_psr_sci.errors import InputError
+from napari_psr_sci.instrument import Instrument
 from napari_psr_sci.plugin import controls
 from napari_psr_sci.plugin.arrangement import plane_options
 from napari_psr_sci.plugin.controls import Choice, LayerChoice, Message, folded, form, is_image, row
@@ -21,6 +22,7 @@ from napari_psr_sci.plugin.display import attach, show
 from napari_psr_sci.plugin.instrument_form import GeometryForm
 from napari_psr_sci.plugin.layer_data import image, record_of
 from napari_psr_sci.plugin.reconstruct import inputs
+from napari_psr_sci.plugin.reconstruct.batch_panel import BatchPanel
 from napari_psr_sci.plugin.reconstruct.outputs import EXTRAS, Outputs
 from napari_psr_sci.plugin.reconstruct.settings_form import SettingsForm
 from napari_psr_sci.plugin.runner import Runner
@@ -66,6 +68,7 @@ class ReconstructWidget(Container[Any]):
             self._ask_to_save,
             "Save the last run's calibrated instrument, and the settings.",
         )
+        self.batch = BatchPanel(self.runner, self._stated)
         self._parts = [
             form(self.snapshot, self.mask, self.region, self.settings.quality, self.settings.model),
             form(self.inferred, self.run_button, self.runner.widget, self._extras, labels=False),
@@ -83,6 +86,7 @@ class ReconstructWidget(Container[Any]):
             actions.native,
             folded("Instrument", instrument),
             folded("Expert settings", expert),
+            folded("Batch", self.batch.widget),
         )
         column.setMinimumWidth(290)
         self.native.layout().addWidget(column)
@@ -104,15 +108,12 @@ class ReconstructWidget(Container[Any]):
             return
         with self.runner.message.catching():
             snapshot, mask = self.snapshot.value, self.mask.value
-            frames = {"dark": self.dark.value, "flat": self.flat.value}
-            frames = {name: layer for name, layer in frames.items() if layer is not None}
-            known = {name: inputs.values_of(layer) for name, layer in frames.items()}
-            capture = inputs.capture_of(snapshot, mask, **self.geometry.known(), **known)
+            capture = inputs.capture_of(snapshot, mask, **self._known())
             if self.refine.value is not None:
                 estimate = CubeLayer.needed(self.refine.value, self._viewer).current()
                 capture = replace(capture, estimate=estimate)
             settings, region = self.settings.value, inputs.region_of(self.region.value, snapshot)
-            layers = [snapshot, mask, *frames.values()]
+            layers = [snapshot, mask, *self._frames().values()]
             for layer in layers:
                 if layer.ndim > 2 and not record_of(layer.metadata):
                     layer.metadata["psr_sci_input"] = True
@@ -139,6 +140,18 @@ class ReconstructWidget(Container[Any]):
     def save_profile(self, path: io.PathLike) -> None:
         io.write_profile(path, self._last().instrument, self.settings.value)
         self.runner.message.say(f"Saved {path}")
+
+    def _frames(self) -> dict[str, Any]:
+        frames = {"dark": self.dark.value, "flat": self.flat.value}
+        return {name: layer for name, layer in frames.items() if layer is not None}
+
+    def _known(self) -> dict[str, Any]:
+        frames = {name: inputs.values_of(layer) for name, layer in self._frames().items()}
+        return self.geometry.known() | frames
+
+    def _stated(self) -> tuple[Instrument | None, dict[str, Any], Settings]:
+        mask = None if self.mask.value is None else inputs.instrument_of(self.mask.value)
+        return mask, self._known(), self.settings.value
 
     def _last(self) -> Reconstruction:
         if self.result is None:
