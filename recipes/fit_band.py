@@ -1,0 +1,29 @@
+"""Fit a model's 90% band on whole training cubes: python recipes/fit_band.py MODEL
+
+`psr-sci train` fits it on small crops of a few cubes, which is quicker and less exact.
+"""
+
+import json
+import sys
+from pathlib import Path
+
+import numpy as np
+
+import napari_psr_sci as psr
+from napari_psr_sci.training.material import read_cubes
+from napari_psr_sci.training.plan import read_plan
+
+model, plan = Path(sys.argv[1]), read_plan(Path(__file__).with_name("builtin.toml"))
+ratios = []
+for index, cube in enumerate(read_cubes(plan.cubes, plan.only).values()):
+    halved = psr.Cube(cube.data.reshape(31, 256, 2, 256, 2).mean((2, 4)), cube.wavelengths)
+    noise = 0.03 * (index % 2)
+    capture = psr.simulate(halved, plan.masks[0], wavelengths="tsa", shot_noise=noise)
+    result = psr.reconstruct(capture, model=model, steps=0, noise=noise, calibrate=False)
+    ratios.append((np.abs(result.cube - capture.truth.data) / result.interval).ravel()[::37])
+
+config = json.loads((model / "config.json").read_text())
+factor = config["predictor"]["interval"] * float(np.quantile(np.concatenate(ratios), 0.9))
+config["predictor"]["interval"] = round(factor, 3)
+(model / "config.json").write_text(json.dumps(config, indent=2) + "\n")
+print(f"The factor is {factor:.3f}.")
