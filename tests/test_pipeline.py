@@ -84,7 +84,7 @@ def test_progress_rises_and_previews_the_cube(capture):
 
 def test_provenance_names_settings_model_and_inputs(result):
     record = json.loads(json.dumps(result.provenance))
-    assert (record["settings"]["quality"], record["settings"]["steps"]) == ("balanced", 2)
+    assert (record["settings"]["quality"], record["settings"]["steps"]) == ("balanced", 1)
     assert record["model"]["name"].startswith("builtin")
     assert record["inputs"]["snapshot"]["shape"] == [96, 150]
 

@@ -25,9 +25,9 @@ class Recipe:
 
 
 PRESETS: dict[Quality, Recipe] = {
-    "fast": Recipe(stages=5, mirror=False, steps=0, guidance=1.0, detail=0.15, samples=1),
-    "balanced": Recipe(stages=10, mirror=False, steps=2, guidance=1.0, detail=0.15, samples=1),
-    "best": Recipe(stages=10, mirror=True, steps=2, guidance=1.0, detail=0.15, samples=4),
+    "fast": Recipe(stages=5, mirror=False, steps=0, guidance=1.0, detail=0.25, samples=1),
+    "balanced": Recipe(stages=10, mirror=False, steps=1, guidance=1.0, detail=0.25, samples=1),
+    "best": Recipe(stages=10, mirror=True, steps=2, guidance=1.0, detail=0.25, samples=4),
 }
 
 LIMITS = {

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from safetensors.torch import load, save_file
+from safetensors.torch import load, save
 from torch import Tensor, nn
 
 from napari_psr_sci import io
@@ -116,7 +116,9 @@ def save_model(model: Model, folder: Path, notes: Mapping[str, Any]) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     for name, network in model.networks.items():
         with io.atomic(folder / f"{name}.safetensors") as draft:
-            save_file({k: v.half().contiguous() for k, v in network.state_dict().items()}, draft)
+            draft.write_bytes(
+                save({k: v.half().contiguous() for k, v in network.state_dict().items()})
+            )
     with io.atomic(folder / "config.json") as draft:
         draft.write_text(json.dumps({**config(model), **notes}, indent=2) + "\n", encoding="utf-8")
 
