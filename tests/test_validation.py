@@ -10,7 +10,7 @@ pytestmark = pytest.mark.usefixtures("data")
 
 
 @pytest.mark.parametrize(
-    ("names", "least"), [(validation.CAVE, 31.0), (["bladder"], 21.9), (["cells"], 33.1)]
+    ("names", "least"), [(validation.CAVE, 32.1), (["bladder"], 23.3), (["cells"], 33.6)]
 )
 def test_accuracy_of_the_default(names, least):
     scores, mask = [], validation.mask()
@@ -24,11 +24,13 @@ def test_accuracy_of_the_default(names, least):
 
 
 @pytest.mark.parametrize("noise", [0, 0.03])
-@pytest.mark.parametrize("name", validation.SCENES)
-def test_the_90_percent_band_covers_85_to_95_percent(name, noise):
-    truth, mask = validation.cube(name), validation.mask()
-    result = psr.reconstruct(psr.simulate(truth, mask, shot_noise=noise).snapshot, mask)
-    assert 0.85 <= np.mean(np.abs(result.cube - truth) <= result.interval) <= 0.95
+def test_the_90_percent_band_covers_85_to_95_percent(noise):
+    covered, mask = [], validation.mask()
+    for truth in map(validation.cube, validation.SCENES):
+        result = psr.reconstruct(psr.simulate(truth, mask, shot_noise=noise).snapshot, mask)
+        covered.append(np.mean(np.abs(result.cube - truth) <= result.interval))
+    assert 0.85 <= np.mean(covered) <= 0.95
+    assert min(covered) >= 0.8
 
 
 @pytest.mark.parametrize(

@@ -4,8 +4,6 @@ from __future__ import annotations
 
 from typing import Any
 
-from magicgui.widgets import SpinBox
-
 from napari_psr_sci.geometry import DIRECTIONS, MAX_BANDS, MIN_BANDS
 from napari_psr_sci.plugin.controls import Choice, number_in, numbers_in, text_box
 
@@ -14,8 +12,10 @@ class GeometryForm:
     """Each field may be left open. `open_text` says what happens then."""
 
     def __init__(self, open_text: str) -> None:
-        self.bands = SpinBox(label="Bands", min=MIN_BANDS - 1, max=MAX_BANDS, value=MIN_BANDS - 1)
-        self.bands.native.setSpecialValueText(open_text)
+        self.bands = Choice(
+            label="Bands",
+            choices=[(open_text, None), *((str(n), n) for n in range(MIN_BANDS, MAX_BANDS + 1))],
+        )
         self.step = text_box(
             "Step (px)", open_text,
             "The shift from band to band; 0 for a dual disperser. "
@@ -35,7 +35,7 @@ class GeometryForm:
         """The fields of an `Instrument`; None where they are open."""
         table = len(self.step.value.replace(",", " ").replace(";", " ").split()) > 2
         return {
-            "bands": self.bands.value if self.bands.value >= MIN_BANDS else None,
+            "bands": self.bands.value,
             "step": None if table else number_in(self.step),
             "shifts": numbers_in(self.step) if table else None,
             "direction": self.direction.value,
@@ -43,5 +43,5 @@ class GeometryForm:
         }
 
     def clear(self) -> None:
-        self.bands.value, self.direction.value = MIN_BANDS - 1, None
+        self.bands.value = self.direction.value = None
         self.step.value = self.wavelengths.value = ""
