@@ -30,7 +30,7 @@ def test_the_networks_match_the_prototype(data, monkeypatch, capture, problem):
     monkeypatch.syspath_prepend(data.parent / "prototype")
     networks, calls = map(importlib.import_module, ("networks", "pipeline"))
     predictor, urse, refiner = (
-        calls.load(getattr(networks, name)(), name.lower())
+        calls.load(getattr(networks, name)(), name.lower(), BUILTIN)
         for name in ("Predictor", "URSe", "Refiner")
     )
     arrays = capture.snapshot[:45], capture.instrument.mask[:45]
