@@ -89,8 +89,9 @@ def score_folder(
         raise InputError("Give the benchmark's mask, with --mask.")
     names = [io.stem(path) for path in io.readable(folder) if io.stem(path) != "mask"]
     scores, method = {}, preset(quality or "balanced", "auto", model, noise=0.0)
+    instrument = io.read_instrument(found)
     for name, cube in read_cubes(folder, names).items():
-        capture = api.simulate(cube, found)
+        capture = api.simulate(cube, instrument)
         assert capture.truth is not None
         scores[io.stem(folder / name)] = benchmark_scores(method(capture), capture.truth.data)
     return scores

@@ -10,6 +10,7 @@ import math
 from collections.abc import Callable, Generator
 from dataclasses import dataclass
 from functools import partial
+from itertools import count
 
 import numpy as np
 import psutil
@@ -20,8 +21,9 @@ from napari_psr_sci.arrays import Floats
 from napari_psr_sci.errors import InputError, is_out_of_memory
 from napari_psr_sci.models.problem import NETWORK_BANDS, Problem
 from napari_psr_sci.models.store import Model
+from napari_psr_sci.result import relay
 from napari_psr_sci.settings import Settings
-from napari_psr_sci.solver import count_steps, solve
+from napari_psr_sci.solver import Step, count_steps, solve
 
 _BUDGET = 2.5e9
 """Bytes for one strip. It is fixed, so that the result does not depend on what else is running."""
@@ -48,8 +50,8 @@ class Event:
 def cut(height: int, most_rows: int) -> list[Strip]:
     """Strips of about equal height that start at multiples of 16, as `height` is one."""
     inner = max(most_rows, _LEAST_ROWS) - 2 * _CONTEXT
-    count = 1 if height <= most_rows else math.ceil((height - 2 * _CONTEXT) / inner)
-    seams = np.linspace(_CONTEXT, height - _CONTEXT, max(count, 1) + 1)[1:-1] // 16 * 16
+    pieces = 1 if height <= most_rows else math.ceil((height - 2 * _CONTEXT) / inner)
+    seams = np.linspace(_CONTEXT, height - _CONTEXT, max(pieces, 1) + 1)[1:-1] // 16 * 16
     centres, strips = np.arange(height) + 0.5, []
     for above, below in zip([-np.inf, *seams], [*seams, np.inf], strict=True):
         rows = slice(int(max(above - _CONTEXT, 0)), int(min(below + _CONTEXT, height)))
@@ -80,23 +82,23 @@ def _solve(
 ) -> Generator[Event, None, dict[str, Floats]]:
     arrays: dict[str, Floats] = {}
     height, generator = problem.planes.shape[2], torch.Generator().manual_seed(settings.seed)
-    done, total = 0, len(strips) * count_steps(settings) + 1
+    done, total = count(1), len(strips) * count_steps(settings) + 1
+
+    def event(strip: Strip, step: Step) -> Event:
+        message, cube = step
+        preview = cube and partial(_preview, arrays, cube, strip, height)
+        return Event(next(done) / total, message, preview)
+
     for strip in strips:
         part = problem.rows(strip.rows)
         given = None if other is None else other[:, :, strip.rows]
         steps = solve(model, part, settings, generator, given)
-        try:
-            while True:
-                (message, cube), done = next(steps), done + 1
-                yield Event(
-                    done / total, message, cube and partial(_preview, arrays, cube, strip, height)
-                )
-        except StopIteration as end:
-            tensors = vars(end.value) | {"residual": part.residual(end.value.cube)[None]}
+        solution = yield from relay(steps, partial(event, strip))
+        tensors = vars(solution) | {"residual": part.residual(solution.cube)[None]}
         for name, tensor in tensors.items():
             if tensor is not None:
                 arrays[name] = _added(arrays.get(name), tensor, strip, height)
-        del tensors
+        del solution, tensors
     return arrays
 
 

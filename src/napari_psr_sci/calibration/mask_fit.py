@@ -45,6 +45,7 @@ def fit_mask(frame: Frame, start: Placement) -> Fitted:
     gaps = None
     if len(mask) == 1:
         gaps = placement.gaps(np.zeros(mask.shape[1:], bool) if frame.gaps is None else frame.gaps)
+        gaps = gaps if gaps.any() else None
     return Fitted(
         blur.apply(mask) if blur else mask, placement, blur, gaps, tiles.fit(mask).misfit()
     )

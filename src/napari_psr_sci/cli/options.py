@@ -1,4 +1,4 @@
-"""The options, output checks and progress bar that several subcommands share."""
+"""The options and the progress bar that several subcommands share."""
 
 from __future__ import annotations
 

@@ -84,7 +84,7 @@ def write_cube(path: Path, cube: Cube) -> None:
         header["pixel size"] = (
             f"{{{cube.pixel_size[1] / 1e6}, {cube.pixel_size[0] / 1e6}, units=Meters}}"
         )
-    target = data_file(path) if path.exists() else path.with_suffix(".img")
+    target = data_file(path)
     if target.exists() and not path.exists():
         raise InputError(f"{target.name} exists, and would be replaced. Choose another name.")
     with atomic(path) as text, atomic(target) as values:
@@ -95,7 +95,9 @@ def write_cube(path: Path, cube: Cube) -> None:
 
 
 def data_file(header: Path) -> Path:
-    """The file that holds a header's values, or would."""
+    """The file that holds a header's values, or would. A new header claims no existing file."""
+    if not header.exists():
+        return header.with_suffix(".img")
     names = [
         header.stem + suffix
         for case in (str.lower, str.upper)

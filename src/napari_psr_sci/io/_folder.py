@@ -13,6 +13,7 @@ import numpy as np
 from napari_psr_sci.arrays import Array, describe_shape
 from napari_psr_sci.errors import InputError
 from napari_psr_sci.io._contents import Contents, Entry, nanometres
+from napari_psr_sci.io._paths import visible
 
 _NUMBER = re.compile(r"\d+(?:\.\d+)?")
 
@@ -20,8 +21,8 @@ _NUMBER = re.compile(r"\d+(?:\.\d+)?")
 def inspect(folder: Path, inspect_file: Callable[[Path], Contents]) -> Contents:
     """Images whose names differ only in their numbers make one cube; any others are ignored."""
     series = defaultdict(list)
-    for path in folder.iterdir():
-        if path.suffix.lower() in (".png", ".tif", ".tiff") and not path.name.startswith("."):
+    for path in visible(folder):
+        if path.suffix.lower() in (".png", ".tif", ".tiff"):
             series[_NUMBER.sub("#", path.stem).lower()].append(path)
     contents = Contents(folder, [], axes_known=True)
     cubes = {name: paths for name, paths in sorted(series.items()) if len(paths) > 4}

@@ -68,9 +68,7 @@ def read_image(source: PathLike) -> Array:
 def cube_files(path: PathLike) -> list[Path]:
     """The files that a cube at this path takes up."""
     path = Path(path)
-    if path.suffix.lower() != ".hdr":
-        return [path]
-    return [path, _envi.data_file(path) if path.exists() else path.with_suffix(".img")]
+    return [path, _envi.data_file(path)] if path.suffix.lower() == ".hdr" else [path]
 
 
 def write_cube(path: PathLike, cube: Cube) -> None:
