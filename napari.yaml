@@ -1,5 +1,7 @@
 name: napari-psr-sci
 display_name: PSR-SCI
+visibility: public
+icon: napari_psr_sci_data:icon.svg
 categories: [Image Processing, IO, Measurement, Visualization]
 contributions:
   commands:
