@@ -10,6 +10,8 @@ CASES = [
     ("balanced", "binary_256", 0.0),
     ("balanced", "benchmark_256", 0.03),
     ("fast", "benchmark_256", 0.0),
+    ("fast", "binary_256", 0.0),
+    ("fast", "benchmark_256", 0.03),
     ("best", "benchmark_256", 0.0),
 ]
 

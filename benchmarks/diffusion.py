@@ -22,7 +22,7 @@ from perceptual import lpips
 from validation import CAVE, MODEL, cube, heading, mask, psnr, row
 
 import napari_psr_sci as psr
-from napari_psr_sci import sampling
+from napari_psr_sci.diffusion import residual, sampling
 from napari_psr_sci.frame import Frame
 from napari_psr_sci.models.problem import Problem
 from napari_psr_sci.models.store import load_model
@@ -40,9 +40,10 @@ class Case:
         self.stages = [stage.cube() for stage in NETWORKS.predictor(self.problem)]
 
     def change(self, stages, steps, guidance, final_step=True):
-        subspace = sampling.Subspace(NETWORKS, self.problem, self.stages[stages - 1])
+        subspace = residual.ResidualSubspace(NETWORKS, self.problem, self.stages[stages - 1])
         *_, latent = sampling.sample(subspace, steps, guidance, torch.manual_seed(0))
-        return (subspace.unseen_change if final_step else subspace.change)(latent)
+        image, change = subspace.outcome(latent)
+        return change if final_step else subspace.change_of(image)
 
     def scores(self, tensor):
         result = self.problem.restore(tensor)
@@ -57,7 +58,7 @@ class Case:
         return self.scores(self.stages[stages - 1] + DEFAULT.detail * change)
 
     def round_trip(self):
-        high, low = sampling.split_frequencies(torch.tensor(self.truth)[None])
+        high, low = residual.split_frequencies(torch.tensor(self.truth)[None])
         return psnr(
             (low + NETWORKS.urse.decode(*NETWORKS.urse.encode(high)))[0].numpy(), self.truth
         )
@@ -70,7 +71,7 @@ def without_e(high):
 
 def ablation():
     cases = [Case(cube(name)) for name in CAVE]
-    whole = patch.object(sampling, "split_frequencies", lambda x: (x, 0 * split_frequencies(x)[1]))
+    whole = patch.object(residual, "split_frequencies", lambda x: (x, 0 * split_frequencies(x)[1]))
     heading("CAVE, benchmark mask", ("PSNR", "SSIM", "LPIPS", "URSe round trip"))
     for label, altered, settings in [
         ("balanced", nullcontext(), {}),

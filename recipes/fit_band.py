@@ -1,6 +1,6 @@
-"""Fit a model's 90% band on whole training cubes: python recipes/fit_band.py MODEL
+"""Fit a model's 90% bands on whole training cubes: python recipes/fit_band.py MODEL
 
-`psr-sci train` fits it on small crops of a few cubes, which is quicker and less exact.
+`psr-sci train` fits them on small crops of a few cubes, which is quicker and less exact.
 """
 
 import json
@@ -14,16 +14,22 @@ from napari_psr_sci.training.material import read_cubes
 from napari_psr_sci.training.plan import read_plan
 
 model, plan = Path(sys.argv[1]), read_plan(Path(__file__).with_name("builtin.toml"))
-ratios = []
+config = json.loads((model / "config.json").read_text())
+presets = {"predictor": "balanced"} | ({"quick": "fast"} if "quick" in config else {})
+ratios = {network: [] for network in presets}
 for index, cube in enumerate(read_cubes(plan.cubes, plan.only).values()):
     halved = psr.Cube(cube.data.reshape(31, 256, 2, 256, 2).mean((2, 4)), cube.wavelengths)
     noise = 0.03 * (index % 2)
     capture = psr.simulate(halved, plan.masks[0], wavelengths="tsa", shot_noise=noise)
-    result = psr.reconstruct(capture, model=model, steps=0, noise=noise, calibrate=False)
-    ratios.append((np.abs(result.cube - capture.truth.data) / result.interval).ravel()[::37])
+    for network, quality in presets.items():
+        result = psr.reconstruct(
+            capture, model=model, quality=quality, steps=0, noise=noise, calibrate=False
+        )
+        missed = np.abs(result.cube - capture.truth.data) / result.interval
+        ratios[network].append(missed.ravel()[::37])
 
-config = json.loads((model / "config.json").read_text())
-factor = config["predictor"]["interval"] * float(np.quantile(np.concatenate(ratios), 0.9))
-config["predictor"]["interval"] = round(factor, 3)
+for network, each in ratios.items():
+    factor = config[network]["interval"] * float(np.quantile(np.concatenate(each), 0.9))
+    config[network]["interval"] = round(factor, 3)
+    print(f"The factor of {network} is {factor:.3f}.")
 (model / "config.json").write_text(json.dumps(config, indent=2) + "\n")
-print(f"The factor is {factor:.3f}.")

@@ -1,9 +1,13 @@
+import published
 import pytest
 from hypothesis import HealthCheck, settings
 from validation import DATA
 
 import napari_psr_sci as psr
 from napari_psr_sci import synthetic
+from napari_psr_sci.models.paper import importing
+from napari_psr_sci.models.trained_mask import TrainedMask
+from napari_psr_sci.result import finish
 
 settings.register_profile(
     "seeded",
@@ -45,3 +49,20 @@ def capture(scene):
 @pytest.fixture(scope="session")
 def result(capture):
     return psr.reconstruct(capture)
+
+
+@pytest.fixture(scope="session")
+def paper_files(tmp_path_factory):
+    published.write(folder := tmp_path_factory.mktemp("published"))
+    return folder
+
+
+@pytest.fixture(scope="session")
+def paper_models(paper_files, tmp_path_factory):
+    """A small PSR-SCI-T and PSR-SCI-D."""
+    folder, mask = tmp_path_factory.mktemp("models"), TrainedMask.benchmark()
+    files = {part: paper_files / name for part, name in published.FILES.items()}
+    return [
+        finish(importing.convert(files | {"predictor": files[design]}, mask, folder / design))
+        for design in ("mst", "dauhst")
+    ]

@@ -1,9 +1,12 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from scipy import ndimage
 
 import napari_psr_sci as psr
 from napari_psr_sci import stack, synthetic
+from napari_psr_sci.calibration import fitting, mask_fit
 from napari_psr_sci.result import finish
 from napari_psr_sci.simulation import random_mask
 
@@ -131,3 +134,15 @@ def test_dark_and_flat_frames_are_applied(snapshot):
 def test_nonsense_is_refused_with_its_cause(snapshot, inputs, cause):
     with pytest.raises(psr.InputError, match=cause):
         psr.reconstruct(*inputs(snapshot))
+
+
+def test_a_fit_that_is_dropped_leaves_no_black_level_behind(capture, monkeypatch):
+    def oversharpened(frame, start):
+        mask = frame.mask + 2 * (frame.mask - frame.mask.mean())
+        return mask_fit.Fitted(mask, replace(start, x=0.3), None, None, 0.0)
+
+    monkeypatch.setattr(fitting, "fit_mask", oversharpened)
+    monkeypatch.setattr(fitting, "estimate_black_level", lambda frame: -0.2 * frame.mask.min())
+    result = psr.reconstruct(capture, quality="fast")
+    assert result.instrument.calibration.shift == (0, 0)
+    assert result.provenance["black_level"] == 0

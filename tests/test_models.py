@@ -1,6 +1,7 @@
 import importlib
 import json
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -8,9 +9,11 @@ import torch
 
 import napari_psr_sci as psr
 from napari_psr_sci.frame import Frame
+from napari_psr_sci.models.installed import BUILTIN
 from napari_psr_sci.models.problem import Problem
-from napari_psr_sci.models.store import BUILTIN, load_model
+from napari_psr_sci.models.store import load_model
 from napari_psr_sci.models.urse import split_frequencies
+from napari_psr_sci.synthetic import colour_chart
 
 CPU = torch.device("cpu")
 
@@ -59,10 +62,18 @@ def test_the_networks_match_the_prototype(data, monkeypatch, capture, problem):
     )
 
 
-def test_half_precision_gives_nearly_the_same_cube(problem):
+@pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16])
+def test_half_precision_gives_nearly_the_same_cube(problem, dtype):
     *_, full = load_model(CPU, torch.float32).predictor(problem)
-    *_, half = load_model(CPU, torch.float16).predictor(problem)
+    *_, half = load_model(CPU, dtype).predictor(problem)
     assert_close(half.cube(), full.cube(), 0.01)
+
+
+def test_a_model_of_the_first_release_gives_the_cubes_that_it_gave():
+    folder, capture = Path(__file__).parent / "data/model-1", psr.simulate(colour_chart(48))
+    for quality, then in np.load(folder / "cubes.npz").items():
+        cube = psr.reconstruct(capture, model=folder, quality=quality, calibrate=False).cube
+        assert_close(torch.tensor(cube[::4, ::4, ::4]), torch.tensor(then), 0.01)
 
 
 def test_a_model_from_a_later_release_is_refused(tmp_path):

@@ -6,12 +6,14 @@ import pytest
 import torch
 
 import napari_psr_sci as psr
-from napari_psr_sci import stack, strips
+from napari_psr_sci import pipeline, stack, strips
+from napari_psr_sci.device import Device
+from napari_psr_sci.diffusion.residual import ResidualSubspace
+from napari_psr_sci.diffusion.sampling import Moment
 from napari_psr_sci.errors import explain
 from napari_psr_sci.frame import Frame
 from napari_psr_sci.models.problem import Problem
 from napari_psr_sci.models.store import load_model
-from napari_psr_sci.sampling import Subspace
 
 
 def psnr(cube, truth):
@@ -34,8 +36,20 @@ def test_the_expected_error_follows_the_true_error(result, scene):
     assert np.corrcoef(error.ravel(), result.uncertainty.ravel())[0, 1] > 0.5
 
 
+@pytest.fixture
+def float32(monkeypatch):
+    monkeypatch.setattr(Device, "dtype", torch.float32)
+
+
+def test_the_units_hold_in_this_devices_precision(capture, result):
+    scaled = psr.reconstruct(replace(capture, snapshot=capture.snapshot * 4095)).cube / 4095
+    assert np.linalg.norm(scaled - result.cube) < 4e-3 * np.linalg.norm(result.cube)
+
+
+@pytest.mark.usefixtures("float32")
 @pytest.mark.parametrize("factor", [4095, 1e-12, 1e20])
-def test_the_cube_is_in_the_snapshots_units(capture, result, factor):
+def test_the_cube_is_in_the_snapshots_units(capture, factor):
+    result = psr.reconstruct(capture)
     scaled = psr.reconstruct(replace(capture, snapshot=capture.snapshot * factor))
     np.testing.assert_allclose(scaled.cube / factor, result.cube, atol=1e-3)
     np.testing.assert_allclose(scaled.uncertainty / factor, result.uncertainty, atol=1e-3)
@@ -59,11 +73,11 @@ def test_guidance_lowers_the_snapshot_misfit(capture):
     mask, shifts = capture.instrument.mask[None, :32], capture.instrument.shifts
     problem = Problem.pose(Frame(snapshot, snapshot > -1, mask, shifts), 0, model.device)
     *_, stage = model.predictor(problem)
-    subspace = Subspace(model, problem, stage.cube())
+    subspace = ResidualSubspace(model, problem, stage.cube())
     latent = torch.randn(subspace.image.shape, generator=torch.manual_seed(0))
     before, after = (
-        problem.residual(stage.cube() + subspace.change(each)).norm()
-        for each in (latent, subspace.guide(latent, 1.0))
+        problem.residual(stage.cube() + subspace.misfit(each).change).norm()
+        for each in (latent, subspace.guide(latent, 1.0, Moment(500, 0.5, 1.0)))
     )
     assert after < 0.8 * before
 
@@ -98,6 +112,7 @@ def test_a_region_is_about_as_good_as_that_part_of_the_whole(scene):
         psr.reconstruct(capture, region=psr.Region(200, 0, 210, 10))
 
 
+@pytest.mark.usefixtures("float32")
 @pytest.mark.parametrize("on_disk", [False, True])
 def test_a_stack_is_calibrated_once(capture, scene, monkeypatch, on_disk):
     monkeypatch.setattr(stack, "_MEMORY_SHARE", 0 if on_disk else 1)
@@ -134,3 +149,12 @@ def test_too_little_memory_is_a_plain_message(capture, monkeypatch):
     with pytest.raises(RuntimeError) as failure:
         torch.empty(2**60, dtype=torch.uint8)
     assert explain(failure.value).startswith("Out of memory")
+
+
+def test_a_large_frame_is_previewed_while_its_mask_is_aligned(capture, scene, monkeypatch):
+    monkeypatch.setattr(pipeline, "_SKETCHED_PIXELS", range(10**6))
+    job = pipeline.run(replace(capture, snapshot=capture.snapshot * 100), psr.Settings())
+    event = next(event for event in job if event.preview)
+    assert event.message == "Aligning the mask"
+    assert psnr(event.preview().data / 100, scene.data) > 17
+    job.close()

@@ -3,6 +3,7 @@ import socket
 import subprocess
 import sys
 import time
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -12,6 +13,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 import napari_psr_sci as psr
 from napari_psr_sci import io, synthetic
 from napari_psr_sci.models import store
+from napari_psr_sci.models.predictor import QuickPredictor
 from napari_psr_sci.result import finish
 from napari_psr_sci.training import run
 from napari_psr_sci.training.data import Data
@@ -66,7 +68,7 @@ def test_every_rig_gives_captures_that_match_their_noise_level(plan):
 @pytest.mark.parametrize("name", OBJECTIVES)
 def test_each_network_lowers_its_loss(plan, name):
     batch = Data(read_plan(plan), CPU, seed=0).validation[0]
-    model = store.copied(store.untrained([8, 8]), CPU)
+    model = store.copied(replace(store.untrained([8, 8]), quick=QuickPredictor(2, [8, 8])), CPU)
     optimiser = Muon(getattr(model, name).requires_grad_(True), torch.float32)
 
     def loss():
@@ -81,9 +83,9 @@ def test_each_network_lowers_its_loss(plan, name):
 def test_a_run_writes_curves_and_a_model_that_reconstructs(plan, capture):
     folder = plan.parent / "mine"
     report = finish(run.train(read_plan(plan).lasting(0.02), folder, "cpu"))
-    assert [line.split(":")[0] for line in report] == list(OBJECTIVES)
+    assert [line.split(":")[0] for line in report] == (names := ["predictor", "urse", "refiner"])
     curves = EventAccumulator(str(folder / "curves")).Reload()
-    assert all(len(curves.Scalars(f"{name}/validation_psnr")) > 1 for name in OBJECTIVES)
+    assert all(len(curves.Scalars(f"{name}/validation_psnr")) > 1 for name in names)
     result = psr.reconstruct(capture, model=folder)
     assert result.provenance["model"]["name"] == "mine"
     assert np.isfinite(result.cube).all()
@@ -92,6 +94,15 @@ def test_a_run_writes_curves_and_a_model_that_reconstructs(plan, capture):
         finish(run.train(read_plan(plan).lasting(5), folder, "cpu"))
     with pytest.raises(psr.InputError, match="not empty"):
         finish(run.train(read_plan(plan), plan.parent, "cpu"))
+
+
+@pytest.mark.parametrize(
+    ("network", "kept"), [("quick", True), ("urse", True), ("predictor", False)]
+)
+def test_the_fast_preset_never_ignores_a_training(plan, network, kept):
+    steps = replace(read_plan(plan), start="builtin").lasting(0.001, network)
+    finish(run.train(steps, plan.parent / "mine", "cpu"))
+    assert (store.read_model(plan.parent / "mine").quick is not None) == kept
 
 
 def test_a_killed_run_goes_on_where_it_was(plan):

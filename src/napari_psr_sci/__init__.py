@@ -6,7 +6,7 @@ Names are imported on first use, so that napari can read the manifest without lo
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 if TYPE_CHECKING:
     from napari_psr_sci.analysis.metrics import compare as compare

@@ -10,13 +10,13 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from napari_psr_sci import api, io, stack
+from napari_psr_sci import api, io, memory, stack
 from napari_psr_sci.capture import Capture
 from napari_psr_sci.errors import InputError, explain
 from napari_psr_sci.instrument import Instrument
 from napari_psr_sci.region import Region
 from napari_psr_sci.result import Job, Progress, Reconstruction, finish, relay
-from napari_psr_sci.settings import GAP_TV, Settings
+from napari_psr_sci.settings import Settings
 
 _NOT_SNAPSHOTS = ("mask", "mask_3d_shift", "dark", "flat")
 
@@ -75,12 +75,10 @@ def run(
     """Reconstruct files, and the files of folders, whose cubes `folder` does not hold yet."""
     outputs, summary = _outputs(sources, folder, order, suffix), Summary()
     folder.mkdir(parents=True, exist_ok=True)
-    inputs = [*outputs, *order.files]
-    for output in outputs.values():
-        io.discard_drafts(output)
-        if output.exists():
-            io.check_output(output, io.CUBE_SUFFIXES, inputs, overwrite=True)
-            summary.skipped += [] if overwrite else [output]
+    io.discard_drafts(*outputs.values())
+    there = [output for output in outputs.values() if output.exists()]
+    io.spare_inputs(there, [*outputs, *order.files])
+    summary.skipped = [] if overwrite else there
     skipped = set(summary.skipped)
     todo = {snapshot: output for snapshot, output in outputs.items() if output not in skipped}
     yield from (
@@ -96,7 +94,7 @@ def _here(todo: dict[str, Path], order: Order, summary: Summary) -> Iterator[Pro
         _note(summary, snapshot, todo[snapshot], writing.exception())
 
     items, writing = list(todo.items()), None
-    with ThreadPoolExecutor(2) as pool:
+    with ThreadPoolExecutor(2) as pool, memory.reused():
         reading = [pool.submit(order.read, *item) for item in items[:1]]
         for index, (snapshot, output) in enumerate(items):
             reading += [pool.submit(order.read, *item) for item in items[index + 1 : index + 2]]
@@ -134,13 +132,15 @@ def _on_worker(order: Order, base: Path, snapshot: str, output: Path) -> None:
 
     frames = {name: placed(order.known.get(name)) for name in ("dark", "flat")}
     model = order.chosen.get("model")
+    if model and (base / Path(model).expanduser()).exists():
+        model = placed(model)
     order = replace(
         order,
         mask=placed(order.mask),
         profile=placed(order.profile),
         refine=placed(order.refine),
         known=order.known | frames,
-        chosen=order.chosen | {"model": model if model == GAP_TV else placed(model)},
+        chosen=order.chosen | {"model": model},
     )
     # A worker that died on this file may have left a draft.
     io.discard_drafts(base / output)

@@ -98,16 +98,18 @@ def score_folder(
 
 
 def measure(method: Method, captures: Sequence[Capture], repeats: int, cuda: bool) -> Row:
-    method(captures[0])
     seconds, scores = [], []
     peaks: list[int] = []
+    method(captures[0])
+    # Watching takes a core's attention, so this run is not timed.
+    with _peak_memory(cuda, peaks):
+        method(captures[0])
     for capture in captures:
         assert capture.truth is not None
         for _ in range(repeats):
-            with _peak_memory(cuda, peaks):
-                start = time.perf_counter()
-                cube = method(capture)
-                seconds.append(time.perf_counter() - start)
+            start = time.perf_counter()
+            cube = method(capture)
+            seconds.append(time.perf_counter() - start)
         score = compare(cube, capture.truth.data)
         scores.append((score.psnr, score.ssim))
     psnr, ssim = map(fmean, zip(*scores, strict=True))

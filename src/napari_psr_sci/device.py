@@ -27,6 +27,11 @@ class Device:
 
     @property
     def dtype(self) -> torch.dtype:
+        """Of the U-Nets. A CPU gains from bfloat16 only if it has instructions for it."""
+        # Older releases of torch cannot say.
+        abilities: dict[str, object] = getattr(torch.cpu, "get_capabilities", dict)()
+        if self.torch_device.type == "cpu" and abilities.get("avx512_bf16"):
+            return torch.bfloat16
         return torch.float16 if self.torch_device.type == "cuda" else torch.float32
 
     def __str__(self) -> str:

@@ -1,8 +1,26 @@
 """The errors that are meant for the user's eyes."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
 
 class InputError(ValueError):
     """The input cannot be used. The message names the cause and, where there is one, the cure."""
+
+
+@contextmanager
+def reading(path: Path) -> Iterator[None]:
+    """Turn whatever a format's library raises on a bad file into one clear message."""
+    try:
+        yield
+    except (InputError, MemoryError, PermissionError):
+        raise
+    except Exception as error:
+        raise InputError(
+            f"Cannot read {path.name}: it is truncated, damaged, "
+            f"or not what its name says ({error})."
+        ) from error
 
 
 def is_out_of_memory(error: BaseException) -> bool:

@@ -12,12 +12,13 @@ from skimage.restoration import inpaint_biharmonic
 from napari_psr_sci.arrays import Array, Flags, Floats, as_numbers, describe_shape
 from napari_psr_sci.cube import Cube
 from napari_psr_sci.device import Device
+from napari_psr_sci.diffusion.residual import ResidualSubspace
+from napari_psr_sci.diffusion.sampling import sample
 from napari_psr_sci.errors import InputError
 from napari_psr_sci.frame import Frame
 from napari_psr_sci.models.problem import Problem
 from napari_psr_sci.models.store import load_model
 from napari_psr_sci.result import Job, Progress
-from napari_psr_sci.sampling import Subspace, sample
 from napari_psr_sci.settings import Settings
 from napari_psr_sci.simulation import random_mask
 
@@ -65,7 +66,7 @@ def _filled(cube: Floats, hole: Flags, settings: Settings) -> Floats:
     model = load_model(device.torch_device, device.dtype, settings.model_folder)
     frame = Frame.of(smooth, mask, tuple(2.0 * band for band in range(len(cube))))
     problem = Problem.pose(frame, 0.0, model.device)
-    subspace = Subspace(model, problem, problem.admit(smooth))
+    subspace = ResidualSubspace(model, problem, problem.admit(smooth))
     generator = torch.Generator().manual_seed(settings.seed)
     *_, latent = sample(subspace, recipe.steps, recipe.guidance, generator)
-    return smooth + recipe.detail * problem.restore(subspace.change(latent))
+    return smooth + recipe.detail * problem.restore(subspace.change_of(subspace.image_of(latent)))

@@ -25,12 +25,15 @@ class KnownInstrument:
         return self.step * (len(self.wavelengths) - 1)
 
 
+BENCHMARK = KnownInstrument(
+    "the benchmark mask", 256, 0x2F8C865A14F27BB2, wavelengths.TSA, real=False
+)
 _KNOWN = (
     KnownInstrument("the TSA-Net camera", 660, 0xD24AA55353DB2734, wavelengths.TSA, real=True),
     KnownInstrument(
         "the SMEM endomicroscope", 660, 0x730F4677994618BA, wavelengths.SMEM, real=True
     ),
-    KnownInstrument("the benchmark mask", 256, 0x2F8C865A14F27BB2, wavelengths.TSA, real=False),
+    BENCHMARK,
 )
 
 

@@ -31,6 +31,10 @@ class Cassi:
         self.snapshot_width = self.width + math.ceil(max(shifts))
         self._columns = [math.floor(shift) for shift in shifts]
         self._spill = [shift % 1 for shift in shifts]
+        step = self._columns[-1] // max(self.bands - 1, 1)
+        even = step > 0 and self.shifts == tuple(range(0, step * self.bands, step))
+        self._step = step if even else None
+        """Set if the shear is a matter of strides alone."""
 
     @property
     def bands(self) -> int:
@@ -83,6 +87,8 @@ class Cassi:
         return total
 
     def _spread(self, snapshot: Tensor) -> Tensor:
+        if self._step:
+            return snapshot.unfold(-1, self.width, self._step).movedim(-2, 1)
         windows = snapshot.unfold(-1, self.width, 1).unbind(-2)
         bands = [
             torch.lerp(windows[column], windows[column + 1], spill) if spill else windows[column]

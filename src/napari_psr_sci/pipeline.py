@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import hashlib
-from dataclasses import asdict, replace
+from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -11,20 +12,26 @@ import numpy as np
 
 from napari_psr_sci import __version__
 from napari_psr_sci.arrays import Array, Floats, as_numbers, describe_shape
-from napari_psr_sci.calibration.fitting import Prepared, prepare
+from napari_psr_sci.calibration.fitting import Aligning, Prepared, prepare
 from napari_psr_sci.capture import Capture
 from napari_psr_sci.cube import Cube
 from napari_psr_sci.device import Device
 from napari_psr_sci.errors import InputError
 from napari_psr_sci.estimates import admit_estimate
+from napari_psr_sci.models.installed import read_card
 from napari_psr_sci.models.problem import Problem
 from napari_psr_sci.models.store import Model, load_model
 from napari_psr_sci.region import Region, Window
 from napari_psr_sci.result import Job, Progress, Reconstruction, relay
 from napari_psr_sci.settings import Settings
+from napari_psr_sci.squares import with_usual_units
 from napari_psr_sci.strips import Event, solve_in_strips
 
 _CALIBRATION_SHARE = 0.15
+_SKETCHED_PIXELS = range(150_000, 1_200_000)
+"""Smaller snapshots are calibrated at once, and larger ones may not fit in memory whole."""
+_SKETCH_NOISE = 0.05
+"""A mask that is slightly off passes for about this much noise."""
 
 
 def calibrate(capture: Capture, settings: Settings) -> Job[Prepared]:
@@ -40,14 +47,25 @@ def calibrate(capture: Capture, settings: Settings) -> Job[Prepared]:
 def run(capture: Capture, settings: Settings, region: Region | None = None) -> Job[Reconstruction]:
     """Reconstruct a capture of one snapshot, or only a region of its scene."""
     device = Device.named(settings.device)
-    prepared = yield from relay(
-        calibrate(capture, settings),
-        lambda event: replace(event, fraction=_CALIBRATION_SHARE * event.fraction),
-    )
     model = load_model(device.torch_device, device.dtype, settings.model_folder)
+
+    def calibrating(event: Progress) -> Progress:
+        preview = None
+        if isinstance(event, Aligning) and event.frame.snapshot.size in _SKETCHED_PIXELS:
+            preview = partial(_sketch, model, event, region)
+        return Progress(_CALIBRATION_SHARE * event.fraction, event.message, preview)
+
+    prepared = yield from relay(calibrate(capture, settings), calibrating)
     window = Window(prepared.frame.without_bare_rows(), prepared.geometry, region)
     problem = Problem.pose(window.frame, prepared.noise, model.device)
     other, report = None, prepared.report
+    if model.paper:
+        problem = with_usual_units(problem, prepared.unit)
+        if settings.recipe.steps:
+            model.paper.check_can_refine(*problem.size)
+    masks = capture.instrument.mask, prepared.instrument.mask
+    if warning := read_card(settings.model_folder).warning(*masks):
+        report = [f"{model.name} was {warning}. The built-in model may do far better.", *report]
     if capture.estimate:
         other, note = admit_estimate(capture.estimate, prepared, window, problem)
         report = [*report, note]
@@ -84,6 +102,15 @@ def run(capture: Capture, settings: Settings, region: Region | None = None) -> J
         provenance=_provenance(capture, settings, prepared, model, device, region),
         pixel_size=capture.pixel_size,
     )
+
+
+def _sketch(model: Model, event: Aligning, region: Region | None) -> Cube:
+    """A rough cube, to look at while the mask is aligned."""
+    window = Window(event.frame, event.geometry, region)
+    problem = Problem.pose(window.frame, _SKETCH_NOISE, model.device)
+    predictor, stages = model.predicting(quickly=True)
+    stage = predictor.last(problem, stages)
+    return Cube(window.export(problem.restore(stage.cube()), event.unit), event.wavelengths)
 
 
 def _provenance(

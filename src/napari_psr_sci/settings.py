@@ -6,6 +6,7 @@ from dataclasses import asdict, dataclass, replace
 from typing import Any, Literal, TypeAlias
 
 from napari_psr_sci.errors import InputError
+from napari_psr_sci.models import installed
 
 Quality: TypeAlias = Literal["fast", "balanced", "best"]
 GAP_TV = "gap-tv"
@@ -15,7 +16,8 @@ GAP_TV = "gap-tv"
 class Recipe:
     """The work that a preset stands for."""
 
-    stages: int
+    quick: bool
+    """Predict with the narrow network, if the model has one, and else with half the stages."""
     mirror: bool
     """Also predict from the capture upside down, and average."""
     steps: int
@@ -25,10 +27,15 @@ class Recipe:
 
 
 PRESETS: dict[Quality, Recipe] = {
-    "fast": Recipe(stages=5, mirror=False, steps=0, guidance=1.0, detail=0.25, samples=1),
-    "balanced": Recipe(stages=10, mirror=False, steps=1, guidance=1.0, detail=0.25, samples=1),
-    "best": Recipe(stages=10, mirror=True, steps=2, guidance=1.0, detail=0.25, samples=4),
+    "fast": Recipe(quick=True, mirror=False, steps=0, guidance=1.0, detail=0.25, samples=1),
+    "balanced": Recipe(quick=False, mirror=False, steps=1, guidance=1.0, detail=0.25, samples=1),
+    "best": Recipe(quick=False, mirror=True, steps=2, guidance=1.0, detail=0.25, samples=4),
 }
+PAPER_PRESETS: dict[Quality, Recipe] = {
+    name: Recipe(quick=False, mirror=False, steps=steps, guidance=1.0, detail=1.0, samples=1)
+    for name, steps in zip(PRESETS, (0, 50, 100), strict=True)
+}
+"""The predictor alone, the paper's steps, and those of the authors' demo."""
 
 LIMITS = {
     "steps": (0, 100),
@@ -63,7 +70,7 @@ class Settings:
     """Check the mask against the snapshot and align it, and find the black level."""
     device: str = "auto"
     model: str | None = None
-    """A model's folder, or `GAP_TV`; None for the built-in model."""
+    """A model's folder, the name of an installed one, or `GAP_TV`; None for the built-in model."""
 
     def __post_init__(self) -> None:
         if self.quality not in PRESETS:
@@ -80,11 +87,12 @@ class Settings:
     @property
     def model_folder(self) -> str | None:
         """GAP-TV too has the built-in networks calibrate for it, and judge its error."""
-        return None if self.model == GAP_TV else self.model
+        return None if self.model in (None, GAP_TV) else installed.named(str(self.model))
 
     @property
     def recipe(self) -> Recipe:
-        preset = asdict(PRESETS[self.quality])
+        presets = PAPER_PRESETS if installed.is_paper(self.model_folder) else PRESETS
+        preset = asdict(presets[self.quality])
         if self.model == GAP_TV:
             preset["steps"] = 0
         chosen = {k: v for k, v in asdict(self).items() if k in preset and v is not None}

@@ -12,7 +12,7 @@ import numpy as np
 import pooch
 import psutil
 
-from napari_psr_sci import pipeline
+from napari_psr_sci import memory, pipeline
 from napari_psr_sci.arrays import Floats
 from napari_psr_sci.calibration.defects import is_empty
 from napari_psr_sci.calibration.fitting import Prepared
@@ -40,8 +40,12 @@ def run(capture: Capture, settings: Settings, region: Region | None = None) -> J
 
     A frame with no light gives a cube of zeros. Results too large for memory go to temporary files.
     """
-    if capture.snapshot.ndim != 3:
-        return (yield from pipeline.run(capture, settings, region))
+    work = _run_frames if capture.snapshot.ndim == 3 else pipeline.run
+    with memory.reused():
+        return (yield from work(capture, settings, region))
+
+
+def _run_frames(capture: Capture, settings: Settings, region: Region | None) -> Job[Reconstruction]:
     if capture.estimate:
         raise InputError("A given cube is refined against one snapshot, not a stack.")
     frames = capture.snapshot

@@ -82,7 +82,8 @@ def _solve(
 ) -> Generator[Event, None, dict[str, Floats]]:
     arrays: dict[str, Floats] = {}
     height, generator = problem.planes.shape[2], torch.Generator().manual_seed(settings.seed)
-    done, total = count(1), len(strips) * count_steps(settings) + 1
+    done = count(1)
+    total = 1 + sum(count_steps(model, problem.rows(strip.rows), settings) for strip in strips)
 
     def event(strip: Strip, step: Step) -> Event:
         message, cube = step

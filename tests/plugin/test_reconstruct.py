@@ -197,3 +197,12 @@ def test_the_demo_is_ready_to_reconstruct(viewer, dock):
     open_demo("chart", viewer)
     assert len(viewer.window.dock_widgets) == 2
     assert dock("Reconstruct").inferred.value.startswith("256 x 256 scene, 28 bands")
+
+
+def test_one_of_the_papers_models_is_marked_and_runs(viewer, widget, run, paper_models):
+    widget.settings.model.choose(str(paper_models[0]))
+    assert widget.settings.model.current_choice == "mst (for another mask)"
+    assert (widget.settings.steps.value, widget.settings.detail.value) == (50, 1)
+    widget.settings.steps.value = 2
+    assert "trained for another mask (the benchmark mask)" in run(widget)
+    assert viewer.layers["shot cube"].metadata["psr_sci"]["provenance"]["model"]["name"] == "mst"

@@ -11,7 +11,6 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 import torch.nn.functional as F
-from scipy import signal
 from torch import Tensor
 
 from napari_psr_sci.arrays import Floats
@@ -85,9 +84,10 @@ def fit_blur(tiles: Tiles, mask: Floats) -> Blur | None:
 
 def _shapes() -> Tensor:
     """The kernels that a blur is a sum of. Being few and smooth, they cannot ring."""
-    point = signal.unit_impulse(2 * _HALO + 1, "mid")
+    offsets = np.arange(-_HALO, _HALO + 1)
+    point = 1.0 * (offsets == 0)
     curve = np.convolve(point, [0.25, -0.5, 0.25], "same")
-    bells = [signal.windows.gaussian(len(point), sigma) for sigma in (0.8, 1.3, 2.1)]
+    bells = [np.exp(-0.5 * (offsets / sigma) ** 2) for sigma in (0.8, 1.3, 2.1)]
     bells = [bell / bell.sum() for bell in bells]
     slope = np.gradient(bells[0])
     identity = np.outer(point, point)

@@ -42,6 +42,16 @@ class Prepared:
     report: list[str]
 
 
+@dataclass(frozen=True, kw_only=True)
+class Aligning(Progress):
+    """Says that the slow part begins, and holds the frame as far as it is known."""
+
+    frame: Frame
+    geometry: Geometry
+    unit: float
+    wavelengths: Floats | None
+
+
 def prepare(
     snapshot: Floats, instrument: Instrument, settings: Settings, model: Model
 ) -> Job[Prepared]:
@@ -71,7 +81,14 @@ def prepare(
             start = None
     fitted = None
     if start is not None:
-        yield Progress(0.3, "Aligning the mask")
+        yield Aligning(
+            0.3,
+            "Aligning the mask",
+            frame=replace(frame, mask=np.roll(frame.mask, round(start.y), 1), gaps=None),
+            geometry=geometry,
+            unit=cleaned.unit,
+            wavelengths=_wavelengths(instrument, layout, geometry)[0],
+        )
         fitted = fit_mask(frame, start)
         frame = replace(frame, mask=fitted.mask, gaps=fitted.gaps)
     # Which zeros are the mask's shadow, and which are dead pixels, is only now known for sure.
@@ -80,25 +97,23 @@ def prepare(
         placed = Layout(geometry, geometry.from_canonical(open_part))
         cleaned = _clean(snapshot, instrument, placed)
         frame = replace(_frame(cleaned, placed), mask=frame.mask, gaps=frame.gaps)
-    if settings.black_level is not None:
-        black = settings.black_level / cleaned.unit
-    else:
-        black = estimate_black_level(frame) if settings.calibrate else 0.0
-    frame = replace(frame, snapshot=frame.snapshot - np.float32(black))
+    given = replace(given, snapshot=frame.snapshot, valid=frame.valid)
+    frame, black = _less_black(frame, settings, cleaned.unit)
     noise = estimate_noise(frame) if fitted or settings.noise is None else settings.noise
     if fitted is not None:
         faults = ("transposed",) * layout.transposed + oriented.faults
         calibration = Calibration(" and ".join(faults))
         if fitted.placement != Placement() or fitted.blur:
             yield Progress(0.6, "Testing the calibration")
-            given = replace(given, snapshot=frame.snapshot, valid=frame.valid)
+            # A wrong mask gives a wrong black level, so each is tried with its own.
+            given, given_black = _less_black(given, settings, cleaned.unit)
             before = _trial(model, given, noise)
             yield Progress(0.8, "Testing the calibration")
             after = _trial(model, frame, noise)
             if after < _WORTH_KEEPING * before:
                 calibration = _record(calibration, fitted, geometry)
             else:
-                frame, after, noise = given, before, estimate_noise(given)
+                frame, black, after, noise = given, given_black, before, estimate_noise(given)
             calibration = replace(calibration, error_before=before, error_after=after)
     elif settings.calibrate and calibration is None:
         doubts.append("The snapshot is too small to check the mask against; it is used as given.")
@@ -131,6 +146,14 @@ def prepare(
     return Prepared(
         frame, geometry, cleaned.unit, black * cleaned.unit, noise, wavelengths, settled, report
     )
+
+
+def _less_black(frame: Frame, settings: Settings, unit: float) -> tuple[Frame, float]:
+    if settings.black_level is not None:
+        black = settings.black_level / unit
+    else:
+        black = estimate_black_level(frame) if settings.calibrate else 0.0
+    return replace(frame, snapshot=frame.snapshot - np.float32(black)), black
 
 
 def _frame(cleaned: Cleaned, layout: Layout) -> Frame:

@@ -38,10 +38,10 @@ def fit_mask(frame: Frame, start: Placement) -> Fitted:
     mask = placement.apply(frame.mask)
     blur = fit_blur(tiles, mask)
     if not placement.whole and (blur is None or blur.width() < 0.6):
-        mask = min(
+        best = min(
             [mask, *placement.renditions(frame.mask)], key=lambda each: tiles.fit(each).misfit()
         )
-        blur = fit_blur(tiles, mask)
+        mask, blur = best, blur if best is mask else fit_blur(tiles, best)
     gaps = None
     if len(mask) == 1:
         gaps = placement.gaps(np.zeros(mask.shape[1:], bool) if frame.gaps is None else frame.gaps)

@@ -7,10 +7,12 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy import ndimage, sparse
-from scipy.interpolate import NdBSpline
 from scipy.sparse.linalg import lsqr
 
 from napari_psr_sci.arrays import Array, Flags, Floats
+
+_DULLING_PIXELS = 0.15
+"""Interpolation over less than this is not worth inverting: the mask as it is will do."""
 
 
 @dataclass(frozen=True)
@@ -56,11 +58,15 @@ class Placement:
         """
         linear = self.apply(mask, order=1)
         yield linear
-        if len(mask) == 1:
+        if self.travel(mask) < _DULLING_PIXELS:
+            yield mask
+        elif len(mask) == 1:
             yield from (self._invert(mask, linear[0], order)[None] for order in (1, 3))
 
     def _invert(self, mask: Floats, start: Floats, order: int) -> Floats:
         """Solve for the spline of this order whose samples are `mask`."""
+        from scipy.interpolate import NdBSpline  # Slow to import, and seldom needed.
+
         points = self._coordinates(mask, backward=False).reshape(2, -1).T
         inside = ((points >= 0) & (points <= np.subtract(start.shape, 1))).all(1)
         knots = tuple(np.arange(size + 3 + order) - 1 - (order + 1) / 2 for size in start.shape)

@@ -114,9 +114,11 @@ class Tiles:
             excess = self._target - centre @ columns
             system = gram * (1 + 1e-5 * identity) + variance[:, None, None] * precision
             factor = torch.linalg.cholesky(system)
-            change = torch.cholesky_solve((columns @ excess[..., None]).double(), factor).float().mT
+            change = (
+                torch.cholesky_solve((excess[:, None] @ columns.mT).mT.double(), factor).float().mT
+            )
             spectra, residual = centre + change[:, 0], excess - (change @ columns)[:, 0]
-            fitted = torch.cholesky_solve(gram, factor).diagonal(0, 1, 2).sum(1).float()
+            fitted = (torch.cholesky_inverse(factor) * gram).sum((1, 2)).float()
             freedom = (self._usable.sum(1) - fitted).clamp(min=1)
             variance = residual.square().sum(1) / freedom + self._floor
         return Fit(columns, factor, spectra, residual, variance)

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from napari_psr_sci.cli import benchmarking, cubes, reconstruction, training
+from napari_psr_sci.cli import benchmarking, cubes, models, reconstruction, training
 from napari_psr_sci.errors import explain
 
 app = typer.Typer(
@@ -46,6 +46,7 @@ for command in (
     benchmarking.benchmark,
 ):
     app.command()(command)
+app.add_typer(models.app, name="models")
 
 
 def main() -> None:

@@ -24,20 +24,26 @@ def train(
     cubes: Annotated[Path | None, Argument(help="A folder of cubes.")] = None,
     config: Annotated[Path | None, Option(metavar="FILE", help="A TOML plan.")] = None,
     network: Annotated[
-        Literal["all", "predictor", "urse", "refiner"], Option(help="Which to train.")
+        Literal["all", "predictor", "urse", "refiner", "quick", "vae", "joint", "controlnet"],
+        Option(help="Which to train. The last three are of the paper's models."),
     ] = "all",
     minutes: Annotated[float | None, Option(min=0.001, help="In all. Default: 10.")] = None,
     start: Annotated[
-        str | None, Option(metavar="MODEL", help="builtin (the default), scratch, or a folder.")
+        str | None, Option(metavar="MODEL", help="builtin (the default), scratch, or a model.")
+    ] = None,
+    mask: Annotated[
+        list[Path] | None, Option(metavar="FILE", help="A measured mask to train with. Repeatable.")
     ] = None,
     device: shared.Where = "auto",
 ) -> None:
     """Train the networks on a folder of cubes. The same command goes on after a kill."""
-    from napari_psr_sci.training.plan import NETWORKS, Plan, read_plan
+    from napari_psr_sci.training.plan import Plan, read_plan
 
     plan = read_plan(config) if config else Plan()
-    plan = replace(plan, cubes=cubes or plan.cubes, start=start or plan.start)
-    plan = plan.lasting(minutes, NETWORKS if network == "all" else (network,))
+    plan = replace(
+        plan, cubes=cubes or plan.cubes, start=start or plan.start, masks=tuple(mask or plan.masks)
+    )
+    plan = plan.lasting(minutes, None if network == "all" else network)
     if not (find_spec("accelerate") and find_spec("tensorboard")):
         raise InputError('Training needs two more packages: pip install "napari-psr-sci[train]"')
     from napari_psr_sci.training import run

@@ -1,5 +1,6 @@
 """Reading and writing files. Arrays are converted to ``(band, y, x)`` here, and nowhere else."""
 
+from napari_psr_sci.errors import reading
 from napari_psr_sci.io._captures import (
     fitting_masks,
     mask_fits,
@@ -18,8 +19,8 @@ from napari_psr_sci.io._formats import (
     readable,
     write_cube,
 )
-from napari_psr_sci.io._outputs import check_output, discard_drafts
-from napari_psr_sci.io._paths import PathLike, atomic, locate, reading, stem, visible
+from napari_psr_sci.io._outputs import check_output, discard_drafts, spare_inputs
+from napari_psr_sci.io._paths import PathLike, atomic, locate, stem, visible
 from napari_psr_sci.io._profile import PROFILE_SUFFIX, read_profile, write_profile
 from napari_psr_sci.io._table import read_spectra, write_spectra
 
@@ -47,6 +48,7 @@ __all__ = [
     "read_spectra",
     "readable",
     "reading",
+    "spare_inputs",
     "stem",
     "stored_geometry",
     "visible",

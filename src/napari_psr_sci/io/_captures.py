@@ -119,7 +119,8 @@ def write_capture(path: PathLike, capture: Capture) -> None:
             "truth": np.moveaxis(capture.truth.data, -3, -1),
             **_mat.labels(capture.truth),
         }
-    _mat.write(path, variables, compress=True)
+    # Floats barely shrink, and compressing them is slow.
+    _mat.write(path, variables, compress=capture.snapshot.dtype.kind != "f")
 
 
 def _pair(snapshot: Entry, mask: Entry) -> bool:

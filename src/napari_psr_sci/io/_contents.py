@@ -13,9 +13,8 @@ import numpy as np
 
 from napari_psr_sci.arrays import Array, Floats, check_size, describe_shape
 from napari_psr_sci.cube import Cube
-from napari_psr_sci.errors import InputError
+from napari_psr_sci.errors import InputError, reading
 from napari_psr_sci.geometry import MAX_BANDS, MIN_BANDS
-from napari_psr_sci.io._paths import reading
 from napari_psr_sci.wavelengths import TSA, resolve_wavelengths
 
 Role: TypeAlias = Literal["snapshot", "mask", "cube"]

@@ -9,10 +9,10 @@ import numpy as np
 
 from napari_psr_sci.arrays import Array
 from napari_psr_sci.cube import Cube
-from napari_psr_sci.errors import InputError
+from napari_psr_sci.errors import InputError, reading
 from napari_psr_sci.io import _envi, _folder, _mat, _numpy, _png, _tiff
 from napari_psr_sci.io._contents import Contents
-from napari_psr_sci.io._paths import PathLike, locate, reading, visible
+from napari_psr_sci.io._paths import PathLike, locate, visible
 
 READERS = {
     ".mat": _mat.inspect,

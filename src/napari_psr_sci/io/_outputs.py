@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-import glob
+import os
+from collections import defaultdict
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -19,31 +20,35 @@ def check_output(
         raise InputError(f"Cannot write {output.name}: the name must end in {', '.join(suffixes)}.")
     if not output.parent.is_dir():
         raise InputError(f"There is no folder {output.parent}.")
+    spare_inputs([output], inputs)
+    for file in () if overwrite else filter(Path.exists, cube_files(output)):
+        raise InputError(f"{file} exists. Choose another name, or pass --overwrite.")
+
+
+def spare_inputs(outputs: Iterable[Path], inputs: Iterable[str | None]) -> None:
+    """Refuse an output that is an input, under any name, or a band in an input's folder."""
     sources = [file for source in inputs if source for file in cube_files(locate(source)[0])]
-    for file in filter(Path.exists, cube_files(output)):
-        if any(
-            source.exists() and (file.samefile(source) or _is_band(file, source))
-            for source in sources
-        ):
+    taken = {_identity(source) for source in sources if source.exists()}
+    for file in (file for output in outputs for file in cube_files(output) if file.exists()):
+        band = file.suffix.lower() in (".tif", ".tiff") and ".ome" not in file.suffixes
+        if _identity(file) in taken or (band and _identity(file.parent) in taken):
             raise InputError(f"{file} is an input, and is never overwritten. Choose another name.")
-        if not overwrite:
-            raise InputError(f"{file} exists. Choose another name, or pass --overwrite.")
 
 
-def discard_drafts(output: Path) -> None:
-    """Remove what a killed process left of writing this cube."""
-    first, *rest = cube_files(output)
-    for file in (first, *rest):
-        for draft in output.parent.glob(f".{glob.escape(file.name)}.*.partial"):
+def discard_drafts(*outputs: Path) -> None:
+    """Remove what a killed process left of writing these cubes."""
+    drafts = defaultdict(list)
+    for folder in {output.parent for output in outputs}:
+        for draft in folder.glob(".*.*.partial"):
+            drafts[folder / draft.name[1:].rsplit(".", 2)[0]].append(draft)
+    for first, *rest in map(cube_files, outputs):
+        for draft in (draft for file in (first, *rest) for draft in drafts[file]):
             draft.unlink(missing_ok=True)
-            # An ENVI header is the last to be renamed, so its values may have got ahead of it.
-            if file == first and rest and not first.exists():
-                rest[0].unlink(missing_ok=True)
+        # An ENVI header is the last to be renamed, so its values may have got ahead of it.
+        if drafts[first] and rest and not first.exists():
+            rest[0].unlink(missing_ok=True)
 
 
-def _is_band(file: Path, source: Path) -> bool:
-    return (
-        file.suffix.lower() in (".tif", ".tiff")
-        and file.parent.samefile(source)
-        and ".ome" not in file.suffixes
-    )
+def _identity(path: Path) -> tuple[int, int]:
+    status = os.stat(path)
+    return status.st_dev, status.st_ino

@@ -33,20 +33,6 @@ def stem(path: Path) -> str:
 
 
 @contextmanager
-def reading(path: Path) -> Iterator[None]:
-    """Turn whatever a format's library raises on a bad file into one clear message."""
-    try:
-        yield
-    except (InputError, MemoryError, PermissionError):
-        raise
-    except Exception as error:
-        raise InputError(
-            f"Cannot read {path.name}: it is truncated, damaged, "
-            f"or not what its name says ({error})."
-        ) from error
-
-
-@contextmanager
 def atomic(path: Path) -> Iterator[Path]:
     """Yield a path to write to. It replaces `path` on success, and is removed on failure."""
     if not path.parent.is_dir():

@@ -9,10 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from napari_psr_sci.errors import InputError
+from napari_psr_sci.errors import InputError, reading
 from napari_psr_sci.instrument import Calibration, Instrument
 from napari_psr_sci.io import _numpy
-from napari_psr_sci.io._paths import PathLike, atomic, locate, reading
+from napari_psr_sci.io._paths import PathLike, atomic, locate
 from napari_psr_sci.settings import Settings
 
 PROFILE_SUFFIX = ".psrsci"

@@ -13,9 +13,9 @@ import numpy as np
 
 from napari_psr_sci.analysis.spectra import Spectrum
 from napari_psr_sci.arrays import Floats
-from napari_psr_sci.errors import InputError
+from napari_psr_sci.errors import InputError, reading
 from napari_psr_sci.io._contents import nanometres
-from napari_psr_sci.io._paths import PathLike, atomic, locate, reading
+from napari_psr_sci.io._paths import PathLike, atomic, locate
 
 _MOST_BYTES = 50_000_000
 _SPREAD = " (sd)"

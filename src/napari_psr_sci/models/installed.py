@@ -1,11 +1,73 @@
-"""The user's own models. Listing them needs no torch."""
+"""What can be said of model folders from their configs alone, without torch."""
 
 from __future__ import annotations
 
+import json
+from contextlib import suppress
+from dataclasses import dataclass
 from itertools import count
+from os import PathLike
 from pathlib import Path
+from typing import Any
 
 import platformdirs
+
+from napari_psr_sci.arrays import Array
+from napari_psr_sci.errors import InputError, reading
+from napari_psr_sci.models.trained_mask import TrainedMask
+
+BUILTIN = Path(__file__).parent / "builtin"
+FORMAT, FORMAT_VERSION = "psr-sci-model", 2
+PAPER = "paper"
+
+
+@dataclass(frozen=True)
+class Card:
+    folder: Path
+    config: dict[str, Any]
+    mask: TrainedMask | None
+    """None if the model was trained on many."""
+
+    @property
+    def paper(self) -> bool:
+        return self.config.get("family") == PAPER
+
+    @property
+    def design(self) -> str:
+        if not self.paper:
+            return "built-in family"
+        predictor = self.config["predictor"]
+        if predictor["design"] == "dauhst":
+            return f"PSR-SCI-D, DAUHST-{predictor['stages']}stg"
+        return "PSR-SCI-T, MST" + "-L" * (predictor["depths"] == [4, 7, 5])
+
+    def warning(self, *masks: Array) -> str | None:
+        """Unless one of these is the model's own mask."""
+        if self.mask is None or not masks or self.mask.matches(*masks):
+            return None
+        return f"trained for another mask ({self.mask.name})"
+
+
+def read_card(folder: str | PathLike[str] | None) -> Card:
+    """Of a model folder, or of the built-in model."""
+    path = BUILTIN if folder is None else Path(folder).expanduser().resolve()
+    for name in ("config.json", *(f"{n}.safetensors" for n in ("predictor", "urse", "refiner"))):
+        if not (path / name).is_file():
+            raise InputError(f"{folder} is not a model folder: it has no {name}.")
+    with reading(path / "config.json"):
+        config = json.loads((path / "config.json").read_text(encoding="utf-8-sig"))
+        if config.get("format") != FORMAT:
+            raise InputError(f"{path} is not a model folder of napari-psr-sci.")
+        if config["version"] > FORMAT_VERSION:
+            raise InputError(f"The model in {path} needs a newer release of napari-psr-sci.")
+        return Card(path, config, TrainedMask.read(config["mask"]) if "mask" in config else None)
+
+
+def is_paper(folder: str | PathLike[str] | None) -> bool:
+    """A folder that is no model is not; loading it will say what is wrong."""
+    with suppress(InputError, OSError):
+        return folder is not None and read_card(folder).paper
+    return False
 
 
 def home() -> Path:
@@ -14,6 +76,12 @@ def home() -> Path:
 
 def installed() -> list[Path]:
     return sorted(path.parent for path in home().glob("*/config.json"))
+
+
+def named(model: str) -> str:
+    """A folder as it is given, or else the installed model of that name."""
+    own = home() / model
+    return str(own) if not Path(model).expanduser().exists() and own.is_dir() else model
 
 
 def unused_folder(stem: str) -> Path:

@@ -22,6 +22,11 @@ _LEAST_VARIANCE = 1e-5
 _IMAGES = ("snapshot", "valid", "noise_variance", "planes")
 
 
+def mix(matrix: Tensor, cube: Tensor) -> Tensor:
+    """Apply a matrix to each pixel's channels."""
+    return torch.bmm(matrix.expand(len(cube), -1, -1), cube.flatten(2)).unflatten(2, cube.shape[2:])
+
+
 class BandMap:
     """Resamples cubes between an instrument's bands and the 28 that the networks work on.
 
@@ -43,7 +48,7 @@ class BandMap:
 
     @staticmethod
     def _apply(matrix: Tensor | None, cube: Tensor) -> Tensor:
-        return cube if matrix is None else (matrix @ cube.flatten(2)).unflatten(2, cube.shape[2:])
+        return cube if matrix is None else mix(matrix, cube)
 
 
 @dataclass
@@ -64,16 +69,26 @@ class Problem:
     snapshot_unit: float = 1.0
     gaps: Tensor | None = None
     """``(n, 2)``: the pixels whose mask value is unknown."""
+    usual_units: tuple[float, float] = (1.0, 1.0)
+    """The factors that take a cube and the mask to the range that the paper's networks know."""
 
     @classmethod
     def of(
-        cls, operator: Cassi, snapshot: Tensor, valid: Tensor, noise: Tensor, band_map: BandMap
+        cls,
+        operator: Cassi,
+        snapshot: Tensor,
+        valid: Tensor,
+        noise: Tensor,
+        band_map: BandMap,
+        variance: Tensor | None = None,
     ) -> Problem:
         """Captures that are scaled and padded already. `noise` is ``(N, 1, 1)``, as in `pose`."""
         code = 2 * operator.mask.mean(1, keepdim=True) - 1
         level = ((noise[:, None] / 0.005).log1p() / 2).expand_as(code)
         planes = torch.cat([code, level, torch.ones_like(code)], 1)
-        variance = noise_variance(snapshot, noise) + _LEAST_VARIANCE
+        variance = (
+            noise_variance(snapshot, noise) if variance is None else variance
+        ) + _LEAST_VARIANCE
         size = code.shape[2], code.shape[3]
         return cls(operator, snapshot, valid, variance, planes, band_map, size)
 
@@ -96,9 +111,9 @@ class Problem:
         mask = F.pad(mask / mask_unit, padding)[None]
         padded = [F.pad(image, padding)[None] for image in (snapshot, valid)]
         level, band_map = mask.new_full((1, 1, 1), noise), BandMap(len(shifts), mask.device)
+        variance = F.pad(noise_variance(snapshot, noise), padding)[None]
         return replace(
-            cls.of(Cassi(mask, shifts), padded[0], padded[1], level, band_map),
-            noise_variance=F.pad(noise_variance(snapshot, noise), padding)[None] + _LEAST_VARIANCE,
+            cls.of(Cassi(mask, shifts), padded[0], padded[1], level, band_map, variance),
             size=(height, width),
             unit=snapshot_unit / mask_unit,
             snapshot_unit=snapshot_unit,

@@ -8,6 +8,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from napari_psr_sci.models.predictor import asinh
 from napari_psr_sci.models.problem import NETWORK_BANDS, Problem
 from napari_psr_sci.models.unet import UNet
 
@@ -36,7 +37,7 @@ class Refiner(nn.Module):
         return [
             F.pixel_unshuffle(image, 2),
             0.5 * bands.to_network(cube),
-            torch.asinh(20 * bands.to_network(misfit) / coefficients),
+            asinh(bands.to_network(misfit) * (20 / coefficients)),
             problem.planes,
         ]
 
@@ -53,6 +54,6 @@ class Refiner(nn.Module):
         code = self.embed(torch.cat([alpha, sigma, phase.sin(), phase.cos(), spectrum], 1))
         output, _ = self.unet([F.pixel_unshuffle(noisy, 2), *condition], code)
         mean, log_std = F.pixel_shuffle(F.pixel_shuffle(output, 2), 2).chunk(2, 1)
-        variance = (8 * torch.tanh((log_std - 1) / 4)).exp()
+        variance = (16 * torch.sigmoid((log_std - 1) / 2) - 8).exp()
         alpha, sigma = alpha[:, :, None, None], sigma[:, :, None, None]
         return mean + alpha * variance / (alpha**2 * variance + sigma**2) * (noisy - alpha * mean)

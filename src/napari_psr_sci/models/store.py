@@ -17,18 +17,18 @@ from torch import Tensor, nn
 
 from napari_psr_sci import io
 from napari_psr_sci.errors import InputError
-from napari_psr_sci.models.predictor import Predictor
+from napari_psr_sci.models.installed import FORMAT, read_card
+from napari_psr_sci.models.paper.folder import Paper
+from napari_psr_sci.models.predictor import Predictor, QuickPredictor
 from napari_psr_sci.models.refiner import Refiner
 from napari_psr_sci.models.urse import URSe
 
-BUILTIN = Path(__file__).parent / "builtin"
-FORMAT, FORMAT_VERSION = "psr-sci-model", 1
 _NETWORKS = ("predictor", "urse", "refiner")
 
 
 @dataclass(frozen=True)
 class Model:
-    """The three networks, ready to run on `device`."""
+    """The networks, ready to run on `device`."""
 
     name: str
     digest: str
@@ -37,42 +37,52 @@ class Model:
     predictor: Predictor
     urse: URSe
     refiner: Refiner
+    quick: QuickPredictor | None = None
+    """Without one, the `fast` preset stops the predictor halfway."""
+    paper: Paper | None = None
+    """If set, it makes the cube. The built-in networks calibrate for it, and judge its error."""
 
     @property
     def networks(self) -> nn.ModuleDict:
-        return nn.ModuleDict({name: getattr(self, name) for name in _NETWORKS})
+        return nn.ModuleDict({k: v for k, v in vars(self).items() if isinstance(v, nn.Module)})
+
+    def predicting(self, quickly: bool) -> tuple[Predictor, int]:
+        """The network to predict with, and how many of its stages to run."""
+        if quickly and self.quick:
+            return self.quick, len(self.quick.codes)
+        return self.predictor, self.predictor.halfway if quickly else len(self.predictor.codes)
 
 
 def load_model(
     device: torch.device, dtype: torch.dtype, folder: io.PathLike | None = None
 ) -> Model:
-    """A model to share and not to change. Only the U-Nets take `dtype`; all else is float32."""
-    path = _located(folder)
+    """A model to share and not to change. Only its large networks take `dtype`."""
+    path = read_card(folder).folder
     return _cached(device, dtype, path, tuple(file.stat().st_mtime_ns for file in path.glob("*.*")))
 
 
 def read_model(folder: io.PathLike | None) -> Model:
     """A folder's model, or the built-in one, in float32 on the CPU."""
-    path = _located(folder)
-    with io.reading(path):
-        stated = json.loads((path / "config.json").read_text(encoding="utf-8-sig"))
-        if stated.get("format") != FORMAT:
-            raise InputError(f"{path} is not a model folder of napari-psr-sci.")
-        if stated["version"] > FORMAT_VERSION:
-            raise InputError(f"The model in {path} needs a newer release of napari-psr-sci.")
-        files = {name: (path / f"{name}.safetensors").read_bytes() for name in _NETWORKS}
+    card = read_card(folder)
+    if card.paper:
+        raise InputError(f"{card.folder.name} is one of the paper's models, and cannot be adapted.")
+    with io.reading(card.folder):
+        names = _NETWORKS + ("quick",) * ("quick" in card.config)
+        files = {name: (card.folder / f"{name}.safetensors").read_bytes() for name in names}
         weights = {
             f"{n}.{key}": value for n, file in files.items() for key, value in load(file).items()
         }
         digest = hashlib.sha256(b"".join(files.values())).hexdigest()[:12]
-        return replace(assemble(stated, weights), digest=digest)
+        return replace(assemble(card.config, weights), digest=digest)
 
 
 def assemble(stated: Mapping[str, Any], weights: Mapping[str, Tensor]) -> Model:
     """The model of a `config` and its `tensors`."""
-    with torch.device("meta"):
+    # Building on the meta device would import torch's compiler, which takes a second.
+    with torch.random.fork_rng(devices=[]):
         networks = Predictor(**stated["predictor"]), URSe(), Refiner(**stated["refiner"])
-    model = Model(str(stated["name"]), "", torch.device("cpu"), *networks)
+        quick = QuickPredictor(**stated["quick"]) if "quick" in stated else None
+    model = Model(str(stated["name"]), "", torch.device("cpu"), *networks, quick)
     own = {key: weights[key].float() for key in model.networks.state_dict()}
     model.networks.load_state_dict(own, assign=True)
     return model
@@ -93,16 +103,17 @@ def copied(model: Model, device: torch.device) -> Model:
 
 
 def config(model: Model) -> dict[str, Any]:
-    predictor = model.predictor
+    predictors = {
+        name: {"stages": len(each.codes), "widths": each.unet.widths, "interval": each.interval}
+        for name, each in model.networks.items()
+        if isinstance(each, Predictor)
+    }
     return {
         "format": FORMAT,
-        "version": FORMAT_VERSION,
+        # Version 2 adds only the paper's family.
+        "version": 1,
         "name": model.name,
-        "predictor": {
-            "stages": len(predictor.codes),
-            "widths": predictor.unet.widths,
-            "interval": predictor.interval,
-        },
+        **predictors,
         "refiner": {"widths": model.refiner.unet.widths},
     }
 
@@ -123,17 +134,14 @@ def save_model(model: Model, folder: Path, notes: Mapping[str, Any]) -> None:
         draft.write_text(json.dumps({**config(model), **notes}, indent=2) + "\n", encoding="utf-8")
 
 
-def _located(folder: io.PathLike | None) -> Path:
-    path = BUILTIN if folder is None else Path(folder).expanduser().resolve()
-    for name in ("config.json", *(f"{name}.safetensors" for name in _NETWORKS)):
-        if not (path / name).is_file():
-            raise InputError(f"{folder} is not a model folder: it has no {name}.")
-    return path
-
-
 @lru_cache(maxsize=2)
 def _cached(device: torch.device, dtype: torch.dtype, folder: Path, _: tuple[int, ...]) -> Model:
+    if (card := read_card(folder)).paper:
+        paper, named = Paper(folder, card.config, device, dtype), card.config
+        return replace(
+            load_model(device, dtype), name=named["name"], digest=named["sha256"], paper=paper
+        )
     model = copied(read_model(folder), device)
-    model.predictor.unet.to(dtype)
+    model.predictor.lower(dtype)
     model.refiner.unet.to(dtype)
     return model

@@ -22,12 +22,24 @@ class GatedBlock(nn.Module):
     def forward(self, x: Tensor, code: Tensor) -> Tensor:
         """`code` is ``(N or 1, 3 * width)``: a gain before the convolution and a bias after it."""
         width = x.shape[1]
-        gain, bias = code[:, :, None, None].split([width, 2 * width], 1)
-        normed = F.rms_norm(x.float().movedim(1, -1), (width,), eps=1e-4).movedim(-1, 1)
-        expanded = self.expand((normed * (1 + gain)).to(x.dtype)).add_(bias.to(x.dtype))
-        value, gate = expanded.chunk(2, 1)
-        update: Tensor = self.project(F.silu(gate) * value)
+        gain, *biases = code.split(width, 1)
+        length = torch.linalg.vector_norm(x, dim=1, keepdim=True).float()
+        normed = x * (length.square() / width + 1e-4).rsqrt().to(x.dtype)
+        normed.mul_((1 + gain).to(x.dtype)[:, :, None, None])
+        # Two convolutions leave each half dense, which the gate is twice as fast on.
+        value, gate = (
+            _convolve(normed, weight, bias.to(x.dtype))
+            for weight, bias in zip(self.expand.weight.chunk(2), biases, strict=True)
+        )
+        update: Tensor = self.project(F.silu(gate, inplace=True).mul_(value))
         return update.add_(x)
+
+
+def _convolve(x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
+    """`bias` is one row for all the images, or one for each."""
+    if len(bias) == 1:
+        return F.conv2d(x, weight, bias[0], padding=1)
+    return F.conv2d(x, weight, padding=1).add_(bias[:, :, None, None])
 
 
 class UNet(nn.Module):
@@ -36,7 +48,8 @@ class UNet(nn.Module):
     It uses no image-wide statistic, so any part of a frame can be run on its own.
     """
 
-    def __init__(self, inputs: int, outputs: int, widths: Sequence[int]) -> None:
+    def __init__(self, inputs: int, outputs: int, widths: Sequence[int], tail: int = 3) -> None:
+        """`tail` is the side of the last convolution's kernel."""
         super().__init__()
         self.head = nn.Conv2d(inputs, widths[0], 2, stride=2)
         self.encoder = nn.ModuleList(GatedBlock(width) for width in widths)
@@ -48,7 +61,7 @@ class UNet(nn.Module):
             nn.ConvTranspose2d(coarse, fine, 2, stride=2, bias=False)
             for fine, coarse in pairwise(widths)
         )
-        self.tail = nn.Conv2d(widths[0], outputs, 3, padding=1)
+        self.tail = nn.Conv2d(widths[0], outputs, tail, padding=tail // 2)
         self.tail.weight.data *= 0.1
         self.widths = list(widths)
         self._code_sizes = [factor * width for width in widths for factor in (3, 3, 1)]
@@ -69,7 +82,7 @@ class UNet(nn.Module):
                 x = self.down[level - 1](x)
             if memory:
                 kept = torch.sigmoid(codes[3 * level + 2])[:, :, None, None].to(x.dtype)
-                x = torch.addcmul(x, memory[level], kept)
+                x = torch.addcmul(x, memory[level].to(x.dtype), kept)
             x = block(x, codes[3 * level])
             features.append(x)
         for level in reversed(range(len(features))):
@@ -80,9 +93,10 @@ class UNet(nn.Module):
 
     def _stack(self, planes: Sequence[Tensor]) -> Tensor:
         count, _, height, width = planes[0].shape
-        stacked = self.head.weight.new_zeros(count, height, width, self.head.in_channels)
+        stacked = self.head.weight.new_empty(count, height, width, self.head.in_channels)
         stacked, start = stacked.movedim(-1, 1), 0
         for plane in planes:
-            stacked[:, start : start + plane.shape[1]] = plane
+            stacked[:, start : start + plane.shape[1]] = plane.to(stacked.dtype)
             start += plane.shape[1]
+        stacked[:, start:] = 0
         return stacked

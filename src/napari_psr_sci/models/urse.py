@@ -9,10 +9,10 @@ from torch import Tensor, nn
 from napari_psr_sci.models.problem import NETWORK_BANDS
 
 
-def split_frequencies(cube: Tensor) -> tuple[Tensor, Tensor]:
-    """Return ``(high, low)``. Low is three passes of [1 2 1] / 4, with taps 1, 2 and 4 apart."""
+def split_frequencies(cube: Tensor, passes: int = 3) -> tuple[Tensor, Tensor]:
+    """Return ``(high, low)``. Low comes of passes of [1 2 1] / 4, with taps 1, 2 and 4 apart."""
     low = cube
-    for gap in (1, 2, 4):
+    for gap in (1, 2, 4)[:passes]:
         low = F.pad(low, (gap,) * 4, mode="replicate")
         for axis in (-1, -2):
             size = low.shape[axis] - 2 * gap
@@ -31,8 +31,10 @@ class _Mix(nn.Module):
         self.project = nn.Conv2d(hidden, outputs, 1, bias=False)
 
     def forward(self, x: Tensor) -> Tensor:
-        mixed: Tensor = self.linear(x) + self.project(F.silu(self.expand(x)))
-        return mixed
+        both = F.conv2d(x, torch.cat([self.linear.weight, self.expand.weight]), padding=1)
+        linear, hidden = both.split([self.linear.out_channels, self.expand.out_channels], 1)
+        mixed: Tensor = self.project(F.silu(hidden.contiguous(memory_format=torch.channels_last)))
+        return mixed.add_(linear)
 
 
 class URSe(nn.Module):

@@ -45,7 +45,7 @@ class AdaptWidget(Container[Any]):
             text="Learn from the visible cubes",
             tooltip="True cubes like those the instrument will see. Reconstructions are skipped.",
         )
-        self.model, self.geometry = ModelChoice(baseline=False), GeometryForm("inferred")
+        self.model, self.geometry = ModelChoice(adaptable=True), GeometryForm("inferred")
         self.minutes = FloatSpinBox(label="Minutes", min=0.01, max=10_000, value=5, step=0.01)
         self.minutes.native.setSingleStep(1)
         self.folder = FileEdit(

@@ -63,7 +63,7 @@ class SimulateWidget(Container[Any]):
             self.runner.widget,
         ]  # fmt: skip
         column = controls.scrolling(*(part.native for part in self._parts))
-        column.setMinimumWidth(290)
+        column.setMinimumSize(290, 260)
         self.native.layout().addWidget(column)
         self.run_button.clicked.connect(self.run)
 

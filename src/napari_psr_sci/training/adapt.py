@@ -16,6 +16,7 @@ from napari_psr_sci.device import Device
 from napari_psr_sci.errors import InputError
 from napari_psr_sci.instrument import Instrument
 from napari_psr_sci.models import store
+from napari_psr_sci.models.trained_mask import TrainedMask
 from napari_psr_sci.result import Job, Progress, relay
 from napari_psr_sci.settings import Settings
 from napari_psr_sci.training.courses import Course, FromCubes, FromSnapshots
@@ -67,7 +68,9 @@ def adapt(
     if folder.exists() and (not folder.is_dir() or io.visible(folder)):
         raise InputError(f"{folder} is not empty. Choose another folder.")
     device = Device.named(settings.device).torch_device
-    result = replace(store.read_model(settings.model_folder), name=folder.resolve().name)
+    result = replace(
+        store.read_model(settings.model_folder), name=folder.resolve().name, quick=None
+    )
     model, prepared = store.copied(result, device), []
     for capture in captures:
         for frame in capture.snapshot.reshape(-1, *capture.snapshot.shape[-2:]):
@@ -104,5 +107,10 @@ def adapt(
     report = [f"{clock.steps} steps. {course.describe(before, best)}"]
     if best < before + _LEAST_GAIN:
         return Adaptation(None, before, best, [*report, "That is no better, so nothing is kept."])
-    store.save_model(result, folder, {"adapted": {"from": result.digest, "report": report[0]}})
+    masks = instrument.mask, *(each.instrument.mask for each in prepared[:1])
+    notes = {
+        "mask": TrainedMask.of(captures[0].mask_name if captures else "its own", *masks).stated(),
+        "adapted": {"from": result.digest, "report": report[0]},
+    }
+    store.save_model(result, folder, notes)
     return Adaptation(folder, before, best, [*report, f"Wrote {folder}"])

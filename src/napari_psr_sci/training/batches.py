@@ -117,5 +117,18 @@ class Simulator:
         return torch.rand(self._shape[0], *[1] * axes, device=self._scenes.device)
 
 
+class PlainSimulator(Simulator):
+    """Clean captures through one mask, of cubes that peak below 1, as in the field's benchmark."""
+
+    def batch(self) -> Batch:
+        count, height, width = self._shape
+        cube = self.cubes()
+        cube = cube / cube.amax((1, 2, 3), keepdim=True) * (1 - 0.4 * self._rand(3))
+        operator = Cassi(self._masks[0, :height, :width].expand(count, 1, -1, -1), self._shifts)
+        snapshot, noise = operator.forward(cube), cube.new_zeros(count, 1, 1)
+        valid = torch.ones_like(snapshot)
+        return Batch(cube, Problem.of(operator, snapshot, valid, noise, self._band_map))
+
+
 def _smear(image: Tensor, before: Tensor, after: Tensor, axis: int) -> Tensor:
     return image + before * (image.roll(1, axis) - image) + after * (image.roll(-1, axis) - image)

@@ -10,6 +10,7 @@ from typing import TypeAlias
 import torch
 from torch import Tensor
 
+from napari_psr_sci import memory
 from napari_psr_sci.training.muon import Muon
 
 Mean: TypeAlias = Callable[[Tensor], Tensor]
@@ -60,18 +61,19 @@ def optimise(
     # Recording takes real steps, at a rate of 0.
     optimiser.rate.zero_()
     update = _replayable(optimiser.step, value.device)
-    while clock.fraction < 1:
-        began, done = time.monotonic(), clock.fraction
-        optimiser.rate.fill_(rate * min(0.02 + done / _WARM_UP, 1, (1 - done) / _DECAY))
-        passes[losses[clock.steps % len(losses)]]()
-        if mean:
-            optimiser.gradient.copy_(mean(optimiser.gradient))
-        update()
-        loss, seconds = float(value), time.monotonic() - began
-        # Every process must reach the end at the same step.
-        clock.spent += float(mean(value.new_tensor(seconds))) if mean else seconds
-        clock.steps += 1
-        yield loss
+    with memory.reused():
+        while clock.fraction < 1:
+            began, done = time.monotonic(), clock.fraction
+            optimiser.rate.fill_(rate * min(0.02 + done / _WARM_UP, 1, (1 - done) / _DECAY))
+            passes[losses[clock.steps % len(losses)]]()
+            if mean:
+                optimiser.gradient.copy_(mean(optimiser.gradient))
+            update()
+            loss, seconds = float(value), time.monotonic() - began
+            # Every process must reach the end at the same step.
+            clock.spent += float(mean(value.new_tensor(seconds))) if mean else seconds
+            clock.steps += 1
+            yield loss
 
 
 def _replayable(work: Callable[[], None], device: torch.device) -> Callable[[], None]:

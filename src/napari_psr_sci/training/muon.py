@@ -6,6 +6,8 @@ import torch
 from torch import Tensor, nn
 
 _WEIGHT_DECAY = 0.02
+ADAM_GAIN = 1.5
+"""Adam's learning rate over `Muon.rate`."""
 
 
 class Muon:
@@ -14,8 +16,8 @@ class Muon:
     Make it while the network is still in float32. The network may then be cast to any precision.
     """
 
-    def __init__(self, network: nn.Module, dtype: torch.dtype) -> None:
-        self._network, self._dtype = network, dtype
+    def __init__(self, network: nn.Module, dtype: torch.dtype, only_adam: bool = False) -> None:
+        self._network, self._dtype, self._only_adam = network, dtype, only_adam
         self._shapes = {name: each.shape for name, each in network.named_parameters()}
         master = torch.cat([each.detach().flatten() for each in network.parameters()])
         self.gradient = torch.zeros_like(master)
@@ -51,12 +53,14 @@ class Muon:
         gradient = self.gradient * (allowed / (norm + 1e-12))
         momentum.lerp_(gradient, 0.05)
         power.lerp_(gradient.square(), 0.01)
-        adam = 1.5 * momentum / (1 - 0.95**count) / ((power / (1 - 0.99**count)).sqrt() + 1e-8)
+        adam = (
+            ADAM_GAIN * momentum / (1 - 0.95**count) / ((power / (1 - 0.99**count)).sqrt() + 1e-8)
+        )
         parts = (
             self._split(each).values() for each in (master, gradient.lerp(momentum, 0.95), adam)
         )
         for weights, ahead, update in zip(*parts, strict=True):
-            if weights.ndim == 4:
+            if weights.ndim == 4 and not self._only_adam:
                 update = (
                     self._orthogonal(ahead.flatten(1)).view_as(weights) + _WEIGHT_DECAY * weights
                 )

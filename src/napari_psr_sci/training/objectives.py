@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
+from functools import partial
 
 import torch
 import torch.nn.functional as F
@@ -13,18 +14,17 @@ from napari_psr_sci.models.predictor import Stage
 from napari_psr_sci.models.store import Model
 from napari_psr_sci.models.urse import split_frequencies
 from napari_psr_sci.training.batches import Batch
-from napari_psr_sci.training.plan import Network
 
 
-def exits(model: Model, batch: Batch) -> tuple[Stage, Stage]:
+def exits(model: Model, batch: Batch, quick: bool = False) -> tuple[Stage, Stage]:
     """The predictor's stages that a preset may stop at: halfway, and the last."""
-    stages = list(model.predictor(batch.problem))
+    stages = list(model.predicting(quick)[0](batch.problem))
     return stages[len(stages) // 2 - 1], stages[-1]
 
 
-def predictor_loss(model: Model, batch: Batch) -> Tensor:
+def predictor_loss(model: Model, batch: Batch, quick: bool = False) -> Tensor:
     total = batch.truth.new_zeros(())
-    for weight, stage in zip((0.2, 1.0), exits(model, batch), strict=True):
+    for weight, stage in zip((0.2, 1.0), exits(model, batch, quick), strict=True):
         cube, expected = stage.cube(), stage.error().clamp(min=1e-4)
         missed = ((cube.detach() - batch.truth).square().mean(1, keepdim=True) + 1e-6).sqrt()
         likelihood = (expected.log() + missed / expected).mean()
@@ -32,8 +32,8 @@ def predictor_loss(model: Model, batch: Batch) -> Tensor:
     return total
 
 
-def predictor_score(model: Model, batch: Batch) -> Tensor:
-    return _psnr(exits(model, batch)[1].cube(), batch.truth)
+def predictor_score(model: Model, batch: Batch, quick: bool = False) -> Tensor:
+    return psnr(exits(model, batch, quick)[1].cube(), batch.truth)
 
 
 def urse_loss(model: Model, batch: Batch) -> Tensor:
@@ -41,16 +41,15 @@ def urse_loss(model: Model, batch: Batch) -> Tensor:
     high, _ = split_frequencies(batch.problem.band_map.to_network(batch.truth))
     image, coefficients = model.urse.encode(high)
     restored = model.urse.decode(image + 0.02 * torch.randn_like(image), coefficients)
-    colours = torch.stack([part.mean(1) for part in high.chunk(3, 1)[::-1]], 1)
-    colours = colours / (high.square().mean((1, 2, 3), keepdim=True).sqrt() + 1e-4)
-    likeness = F.mse_loss(image, F.interpolate(colours, scale_factor=2, mode="bilinear"))
+    size = high.square().mean((1, 2, 3), keepdim=True).sqrt() + 1e-4
+    likeness = F.mse_loss(image, colours(high) / size)
     return _log_error(restored, high) + 3 * likeness
 
 
 def urse_score(model: Model, batch: Batch) -> Tensor:
     truth = batch.problem.band_map.to_network(batch.truth)
     high, low = split_frequencies(truth)
-    return _psnr(low + model.urse.decode(*model.urse.encode(high)), truth)
+    return psnr(low + model.urse.decode(*model.urse.encode(high)), truth)
 
 
 def refiner_loss(model: Model, batch: Batch) -> Tensor:
@@ -83,14 +82,15 @@ def refiner_score(model: Model, batch: Batch) -> Tensor:
         model.urse.decode(image + scale * mean, coefficients)
         for scale in (model.refiner.LATENT_SCALE, 0)
     )
-    return _psnr(cube + batch.problem.band_map.from_network(after - before), batch.truth)
+    return psnr(cube + batch.problem.band_map.from_network(after - before), batch.truth)
 
 
 Measure = Callable[[Model, Batch], Tensor]
-OBJECTIVES: dict[Network, tuple[Measure, Measure]] = {
+OBJECTIVES: dict[str, tuple[Measure, Measure]] = {
     "predictor": (predictor_loss, predictor_score),
     "urse": (urse_loss, urse_score),
     "refiner": (refiner_loss, refiner_score),
+    "quick": (partial(predictor_loss, quick=True), partial(predictor_score, quick=True)),
 }
 
 
@@ -107,12 +107,18 @@ def _lesson(
     return latent, condition, image, coefficients
 
 
+def colours(cube: Tensor) -> Tensor:
+    """Red, green and blue thirds of the bands, at the size of a subspace image."""
+    thirds = torch.stack([part.mean(1) for part in cube.chunk(3, 1)[::-1]], 1)
+    return F.interpolate(thirds, scale_factor=2, mode="bilinear")
+
+
 def _log_error(cube: Tensor, truth: Tensor) -> Tensor:
     """PSNR as a loss, held back from spending everything on the easiest bands."""
     squares = (cube - truth).square().mean((2, 3))
     return torch.log(squares + 0.3 * squares.mean(1, keepdim=True) + 1e-4).mean()
 
 
-def _psnr(cube: Tensor, truth: Tensor) -> Tensor:
+def psnr(cube: Tensor, truth: Tensor) -> Tensor:
     peak = truth.amax((1, 2, 3))[:, None]
     return -10 * ((cube - truth).square().mean((2, 3)) / peak**2 + 1e-8).log10().mean()

@@ -5,13 +5,15 @@ from __future__ import annotations
 import tomllib
 from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
-from typing import Any, Literal, TypeAlias, get_args
+from typing import Any
 
 from napari_psr_sci.errors import InputError
 from napari_psr_sci.geometry import Geometry
+from napari_psr_sci.models import installed
 
-Network: TypeAlias = Literal["predictor", "urse", "refiner"]
-NETWORKS: tuple[Network, ...] = get_args(Network)
+MINUTES = {"predictor": 7.5, "urse": 0.5, "refiner": 2.0, "quick": 0.0}
+PAPER_MINUTES = {"urse": 0.75, "vae": 2.9, "joint": 0.9, "controlnet": 5.45}
+"""Each family's phases, in order. The paper's are in the proportions of its appendix A.1."""
 PRECISIONS = ("auto", "bfloat16", "float32")
 
 
@@ -57,9 +59,8 @@ class Plan:
     """The first weights: builtin, scratch, or a model folder."""
     widths: tuple[int, ...] = (96, 128, 160, 192)
     """Of the U-Nets' levels, from scratch."""
-    minutes: dict[str, float] = field(
-        default_factory=lambda: {"predictor": 7.5, "urse": 0.5, "refiner": 2}
-    )
+    minutes: dict[str, float] = field(default_factory=dict)
+    """Of each phase. By default they share ten."""
     rate: dict[str, float] = field(default_factory=dict)
     """Each network's peak learning rate. By default it follows from the batch's size."""
     batch: tuple[int, ...] | None = None
@@ -73,8 +74,11 @@ class Plan:
 
     def __post_init__(self) -> None:
         for name, values in (("minutes", self.minutes), ("rate", self.rate)):
-            if not values.keys() <= set(NETWORKS) or not all(0 <= v < 1e6 for v in values.values()):
-                raise InputError(f"{name} takes a number from 0 up for {', '.join(NETWORKS)}.")
+            if values.keys() - (MINUTES | PAPER_MINUTES) or not all(
+                0 <= v < 1e6 for v in values.values()
+            ):
+                phases = ", ".join(MINUTES | PAPER_MINUTES)
+                raise InputError(f"{name} takes a number from 0 up for {phases}.")
         if self.batch and (
             len(self.batch) != 3 or min(self.batch) < 1 or any(s % 16 for s in self.batch[1:])
         ):
@@ -86,13 +90,25 @@ class Plan:
         if sum(rig.weight for rig in self.rigs) < 1:
             raise InputError("rigs needs one with a weight of 1 or more.")
 
-    def lasting(self, minutes: float | None, networks: tuple[Network, ...] = NETWORKS) -> Plan:
-        """Only these networks, sharing this many minutes in the plan's proportions."""
-        kept = {name: self.minutes.get(name, 0.0) for name in NETWORKS if name in networks}
+    @property
+    def folder(self) -> str | None:
+        """Of the first weights, if they have one."""
+        return None if self.start in ("builtin", "scratch") else installed.named(self.start)
+
+    def lasting(self, minutes: float | None, only: str | None = None) -> Plan:
+        """The phases, or only one, sharing this many minutes in the plan's proportions."""
+        usual = PAPER_MINUTES if installed.is_paper(self.folder) else MINUTES
+        if foreign := {*self.minutes, *filter(None, [only])} - usual.keys():
+            raise InputError(
+                f"The model {self.start} has no {' or '.join(sorted(foreign))} to train. "
+                f"It has {', '.join(usual)}."
+            )
+        stated = self.minutes or usual
+        kept = {only: stated.get(only) or 10.0} if only else {n: stated.get(n, 0) for n in usual}
         if not any(kept.values()):
-            raise InputError(f"The plan gives no minutes to {' or '.join(networks)}.")
+            raise InputError("The plan gives no minutes to any network.")
         factor = 1 if minutes is None else minutes / sum(kept.values())
-        return replace(self, minutes={name: factor * share for name, share in kept.items()})
+        return replace(self, minutes={name: factor * kept[name] for name in kept if kept[name]})
 
 
 def read_plan(path: Path) -> Plan:
@@ -108,7 +124,8 @@ def read_plan(path: Path) -> Plan:
             if key in ("cubes", "photos", "spectra"):
                 stated[key] = path.parent / value
             elif key == "start" and value not in ("builtin", "scratch"):
-                stated[key] = str(path.parent / value)
+                beside = path.parent / value
+                stated[key] = str(beside) if beside.exists() else value
             elif key == "masks":
                 stated[key] = tuple(path.parent / each for each in value)
             elif key == "rigs":

@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 import json
-import math
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from functools import partial
 from pathlib import Path
 from statistics import fmean
@@ -22,22 +21,21 @@ from torch.utils.tensorboard import SummaryWriter
 from napari_psr_sci import io
 from napari_psr_sci.device import Device
 from napari_psr_sci.errors import InputError
-from napari_psr_sci.models import store
-from napari_psr_sci.models.store import Model
+from napari_psr_sci.models import installed
 from napari_psr_sci.result import Job, Progress
 from napari_psr_sci.training.batches import Batch
 from napari_psr_sci.training.data import Data
 from napari_psr_sci.training.loop import Clock, optimise
 from napari_psr_sci.training.muon import Muon
-from napari_psr_sci.training.objectives import OBJECTIVES, Measure, exits
-from napari_psr_sci.training.plan import NETWORKS, Network, Plan
+from napari_psr_sci.training.paper_syllabus import PaperSyllabus
+from napari_psr_sci.training.plan import Plan
+from napari_psr_sci.training.syllabus import BuiltinSyllabus, Measure, Syllabus
 
 CHECKPOINT = "checkpoint.safetensors"
 _CHECKPOINT_SECONDS = 20
+_WORK_PER_SAVE = 20
+"""A checkpoint that is slow to write waits for this many times as long."""
 _VALIDATIONS = 12
-_RATES = {"predictor": 8e-4, "urse": 3e-3, "refiner": 1e-3}
-_RATED_PIXELS = 8 * 128 * 288
-"""The batch that those rates suit. They scale with the square root of its size."""
 
 
 def train(plan: Plan, folder: Path, device: str = "auto") -> Job[list[str]]:
@@ -51,13 +49,17 @@ def train(plan: Plan, folder: Path, device: str = "auto") -> Job[list[str]]:
 class _Run:
     def __init__(self, plan: Plan, folder: Path, team: Accelerator, device: torch.device) -> None:
         self._folder, self._team, self._device = folder, team, device
-        self._plan = plan = Data.sized(plan, device)
+        family = PaperSyllabus if installed.is_paper(plan.folder) else BuiltinSyllabus
+        self._plan = plan = family.sized(plan.lasting(None), device)
         half = plan.precision == "bfloat16" or (plan.precision == "auto" and device.type == "cuda")
         self._dtype = torch.bfloat16 if half else torch.float32
         self._record, self._saved = self._resume()
         steps = sum(clock["steps"] for clock in self._record["clocks"].values())
         self._seed = plan.seed + 1000 * steps + team.process_index
-        self._model = self._first_model()
+        torch.manual_seed(plan.seed)
+        self._syllabus: Syllabus = family(
+            plan, folder.resolve().name, self._record.get("model"), self._saved
+        )
         team.wait_for_everyone()
         for draft in folder.glob(".*.partial") if team.is_main_process else ():
             draft.unlink()
@@ -65,13 +67,12 @@ class _Run:
     def all(self) -> Job[list[str]]:
         clocks = {
             name: Clock(**self._record["clocks"].get(name, {"budget": 60 * minutes}))
-            for name in NETWORKS
-            if (minutes := self._plan.minutes.get(name))
+            for name, minutes in self._plan.minutes.items()
         }
         budget = sum(clock.budget for clock in clocks.values())
         if waiting := [name for name in clocks if name not in self._record["finished"]]:
             yield Progress(0.0, "Drawing the scenes")
-            data = Data(self._plan, self._device, self._seed)
+            data = Data(self._plan, self._device, self._seed, self._syllabus.plain)
         for name in waiting:
             for message in self._phase(name, clocks[name], data):
                 yield Progress(min(sum(c.spent for c in clocks.values()) / budget, 1), message)
@@ -82,33 +83,27 @@ class _Run:
             for name, clock in clocks.items()
         ]
 
-    def _phase(self, name: Network, clock: Clock, data: Data) -> Iterator[str]:
-        model, (loss, score) = store.copied(self._model, self._device), OBJECTIVES[name]
-        network = getattr(model, name).requires_grad_(True)
-        optimiser = Muon(network, self._dtype)
+    def _phase(self, name: str, clock: Clock, data: Data) -> Iterator[str]:
+        phase = self._syllabus.begin(name, clock, self._device, self._dtype)
+        optimiser = phase.optimiser
         if self._record["training"] == name:
             for key, tensor in optimiser.state.items():
                 tensor.copy_(self._saved[key])
-        for unet in (model.predictor.unet, model.refiner.unet):
-            unet.to(self._dtype)
-            if self._device.type == "cuda":
-                unet.compile(dynamic=False)
         optimiser.publish()
-        rounds = [partial(_loss_of, loss, model, draw) for draw in data.draws]
+        rounds = [partial(_loss_of, phase.loss, draw) for draw in data.draws]
         losses = [rounds[index] for index in data.order]
-        pixels = math.prod(self._plan.batch or ()) * self._team.num_processes
-        rate = self._plan.rate.get(name, _RATES[name] * min(pixels / _RATED_PIXELS, 2) ** 0.5)
+        rate = self._plan.rate.get(name, phase.rate(self._team.num_processes))
         mean = (
             partial(self._team.reduce, reduction="mean") if self._team.num_processes > 1 else None
         )
-        scores, saved = self._record["scores"].setdefault(name, []), time.monotonic()
+        scores, due = self._record["scores"].setdefault(name, []), 0.0
         recent: list[float] = []
 
         with self._curves() as plot:
 
             def validate() -> None:
                 with torch.no_grad():
-                    scores.append(fmean(float(score(model, batch)) for batch in data.validation))
+                    scores.append(fmean(float(phase.score(batch)) for batch in data.validation))
                 plot(f"{name}/validation_psnr", scores[-1], clock.steps)
                 if recent:
                     plot(f"{name}/loss", fmean(recent), clock.steps)
@@ -116,31 +111,31 @@ class _Run:
 
             if not scores:
                 validate()
-            for value in optimise(optimiser, losses, rate, clock, mean):
+            for value in optimise(optimiser, losses, rate, clock, mean, phase.replay):
                 recent.append(value)
                 if clock.fraction >= min(len(scores) / _VALIDATIONS, 1):
                     validate()
-                if time.monotonic() > saved + _CHECKPOINT_SECONDS or clock.steps == 1:
+                if (began := time.monotonic()) > due:
                     self._save(name, clock, optimiser)
-                    saved = time.monotonic()
+                    took = time.monotonic() - began
+                    due = began + max(_CHECKPOINT_SECONDS, _WORK_PER_SAVE * took)
                 yield f"{name}: step {clock.steps}, validation {scores[-1]:.2f} dB"
-        if name == "predictor":
-            self._model.predictor.interval = fit_interval(model, data.validation)
+        self._syllabus.end(name, data.validation)
         self._record["finished"].append(name)
         self._save(name, clock, optimiser)
 
-    def _save(self, name: Network, clock: Clock, optimiser: Muon) -> None:
-        getattr(self._model, name).load_state_dict(optimiser.weights())
+    def _save(self, name: str, clock: Clock, optimiser: Muon) -> None:
+        self._syllabus.keep(name, optimiser.weights())
         self._record["clocks"][name], self._record["training"] = asdict(clock), name
         if self._team.is_main_process:
             self._folder.mkdir(parents=True, exist_ok=True)
             # The checkpoint stands alone, so a kill between two files loses nothing.
-            tensors = store.tensors(self._model) | optimiser.state
-            record = self._record | {"model": store.config(self._model)}
+            config, tensors = self._syllabus.state()
+            record = json.dumps(self._record | {"model": config})
             with io.atomic(self._folder / CHECKPOINT) as draft:
-                save_file(tensors, draft, {"run": json.dumps(record)})
+                save_file(tensors | optimiser.state, draft, {"run": record})
             summary = {key: self._record[key] for key in ("plan", "clocks")}
-            store.save_model(self._model, self._folder, {"training": summary})
+            self._syllabus.write(self._folder, {"training": summary})
 
     def _resume(self) -> tuple[dict[str, Any], dict[str, torch.Tensor]]:
         """Files are noted by their names alone, so that a run can move to another computer."""
@@ -154,22 +149,14 @@ class _Run:
         with io.reading(path), safe_open(path, "pt") as file:
             record = json.loads(file.metadata()["run"])
             tensors = {key: file.get_tensor(key) for key in file.keys()}  # noqa: SIM118
-        if changed := [key for key in plan if plan[key] != record["plan"].get(key)]:
+        planned = record["plan"]
+        planned["minutes"] = {name: each for name, each in planned["minutes"].items() if each}
+        if changed := [key for key in plan if plan[key] != planned.get(key)]:
             raise InputError(
                 f"{self._folder} holds a run that differs in {', '.join(changed)}. "
                 "Repeat its command, or choose another folder."
             )
         return record, tensors
-
-    def _first_model(self) -> Model:
-        torch.manual_seed(self._plan.seed)
-        if self._saved:
-            return store.assemble(self._record["model"], self._saved)
-        if self._plan.start == "scratch":
-            model = store.untrained(self._plan.widths)
-        else:
-            model = store.read_model(None if self._plan.start == "builtin" else self._plan.start)
-        return replace(model, name=self._folder.resolve().name)
 
     @contextmanager
     def _curves(self) -> Iterator[Any]:
@@ -180,15 +167,5 @@ class _Run:
             yield writer.add_scalar
 
 
-def _loss_of(loss: Measure, model: Model, draw: Any) -> torch.Tensor:
-    return loss(model, draw())
-
-
-@torch.no_grad()
-def fit_interval(model: Model, batches: list[Batch]) -> float:
-    """The factor with which the predictor's 90% band holds 90% of the true values."""
-    ratios = []
-    for batch in batches:
-        stage = exits(model, batch)[1]
-        ratios.append(((stage.cube() - batch.truth).abs() / stage.interval()).flatten()[::37])
-    return round(model.predictor.interval * float(torch.cat(ratios).quantile(0.9)), 3)
+def _loss_of(loss: Measure, draw: Callable[[], Batch]) -> torch.Tensor:
+    return loss(draw())

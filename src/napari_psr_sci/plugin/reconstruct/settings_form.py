@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import ClassVar
@@ -10,7 +11,9 @@ from weakref import WeakSet
 from magicgui.widgets import CheckBox, FloatSpinBox, SpinBox
 from qtpy.QtWidgets import QFileDialog
 
-from napari_psr_sci.models.installed import installed
+from napari_psr_sci.arrays import Array
+from napari_psr_sci.errors import InputError
+from napari_psr_sci.models.installed import installed, is_paper, named, read_card
 from napari_psr_sci.plugin.controls import Choice, number_in, text_box
 from napari_psr_sci.settings import GAP_TV, LIMITS, PRESETS, Recipe, Settings
 
@@ -18,18 +21,27 @@ _BROWSE = "Choose a folder…"
 
 
 class ModelChoice(Choice):
-    """The built-in model, the user's own, and with `baseline` also GAP-TV."""
+    """The built-in model and the user's own; unless `adaptable`, also the paper's and GAP-TV."""
 
     _open: ClassVar[WeakSet[ModelChoice]] = WeakSet()
     _elsewhere: ClassVar[list[Path]] = []
 
-    def __init__(self, baseline: bool = True) -> None:
+    def __init__(self, adaptable: bool = False) -> None:
+        masks: list[Array] = []
+        self._masks = masks
+
+        def label(folder: Path) -> str:
+            with suppress(InputError, OSError):
+                if read_card(folder).warning(*masks):
+                    return f"{folder.name} (for another mask)"
+            return folder.name
+
         def choices(_: object) -> list[tuple[str, str | None]]:
             folders = dict.fromkeys([*installed(), *self._elsewhere])
             return [
                 ("built-in", None),
-                *((folder.name, str(folder)) for folder in folders),
-                *[("GAP-TV (no training)", GAP_TV)] * baseline,
+                *((label(f), str(f)) for f in folders if not (adaptable and is_paper(f))),
+                *[("GAP-TV (no training)", GAP_TV)] * (not adaptable),
                 (_BROWSE, _BROWSE),
             ]
 
@@ -45,10 +57,15 @@ class ModelChoice(Choice):
         for each in cls._open:
             each.reset_choices()
 
+    def check_against(self, mask: Array | None) -> None:
+        """Mark the models that were trained for another mask than this."""
+        self._masks[:] = [] if mask is None else [mask]
+        self.reset_choices()
+
     def choose(self, model: str | None) -> None:
         if model is not None and model != GAP_TV:
+            model = str(Path(named(model)).resolve())
             self.announce(Path(model))
-            model = str(Path(model).resolve())
         self.value = model
 
     def _browse(self) -> None:

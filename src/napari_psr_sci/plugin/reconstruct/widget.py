@@ -188,6 +188,8 @@ class ReconstructWidget(Container[Any]):
 
     def _describe(self) -> None:
         with self.inferred.catching():
+            mask = self.mask.value
+            self.settings.model.check_against(None if mask is None else inputs.values_of(mask))
             text = inputs.describe_geometry(
                 self.snapshot.value, self.mask.value, **self.geometry.known()
             )

@@ -1,0 +1,54 @@
+"""Keeping freed memory for reuse while the networks run.
+
+torch takes its CPU tensors from the C library. glibc hands large blocks straight back to the
+system, and faulting their pages in again for the next tensor takes up to half of a run.
+"""
+
+from __future__ import annotations
+
+import ctypes
+import platform
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import psutil
+
+# The parameters of mallopt(3).
+_TRIM_THRESHOLD, _TOP_PAD, _MMAP_THRESHOLD, _MMAP_MAX = -1, -2, -3, -4
+_BUSY = {_MMAP_MAX: 0, _TRIM_THRESHOLD: -1, _TOP_PAD: 2**26}
+"""A pad as large as a worker thread's heap keeps that heap from being unmapped."""
+_KEPT = 2**29
+"""What work freed stays ready for the next call, unless the process grew by more than this."""
+_IDLE = {_MMAP_MAX: 2**16, _MMAP_THRESHOLD: 2**25, _TRIM_THRESHOLD: _KEPT}
+
+
+class _Heap:
+    def __init__(self) -> None:
+        self._libc = ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None
+        self._lock, self._users, self._before = threading.Lock(), 0, 0
+
+    @contextmanager
+    def reused(self) -> Iterator[None]:
+        with self._lock:
+            self._users += 1
+            if self._users == 1:
+                self._before = psutil.Process().memory_info().rss
+                self._set(_BUSY)
+        try:
+            yield
+        finally:
+            with self._lock:
+                self._users -= 1
+                if not self._users:
+                    self._set(_IDLE)
+                    if self._libc and psutil.Process().memory_info().rss > self._before + _KEPT:
+                        self._libc.malloc_trim(0)
+
+    def _set(self, parameters: dict[int, int]) -> None:
+        if self._libc:
+            for parameter, value in parameters.items():
+                self._libc.mallopt(parameter, value)
+
+
+reused = _Heap().reused

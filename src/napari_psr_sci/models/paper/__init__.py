@@ -1,0 +1,1 @@
+"""The networks of the published PSR-SCI, which run the authors' weights."""
