@@ -12,6 +12,7 @@ from napari_psr_sci.frame import Frame
 from napari_psr_sci.models.installed import BUILTIN
 from napari_psr_sci.models.problem import Problem
 from napari_psr_sci.models.store import load_model
+from napari_psr_sci.models.trained_mask import TrainedMask
 from napari_psr_sci.models.urse import split_frequencies
 from napari_psr_sci.synthetic import colour_chart
 
@@ -74,6 +75,16 @@ def test_a_model_of_the_first_release_gives_the_cubes_that_it_gave():
     for quality, then in np.load(folder / "cubes.npz").items():
         cube = psr.reconstruct(capture, model=folder, quality=quality, calibrate=False).cube
         assert_close(torch.tensor(cube[::4, ::4, ::4]), torch.tensor(then), 0.01)
+
+
+@pytest.mark.parametrize("open_share", [0.3, 0.5, 0.7])
+def test_a_model_tells_its_binary_mask_from_others(open_share):
+    own, *others = np.random.default_rng(0).random((12, 64, 80)) < open_share
+    trained = TrainedMask.read(TrainedMask.of("mine", own).stated())
+    sheared = np.stack([np.roll(np.pad(own, ((0, 0), (0, 14))), 2 * b, 1) for b in range(8)], -1)
+    assert trained.matches(255 * own)
+    assert trained.matches(sheared)
+    assert not trained.matches(*others)
 
 
 def test_a_model_from_a_later_release_is_refused(tmp_path):

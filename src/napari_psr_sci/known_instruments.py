@@ -53,4 +53,6 @@ def signature(mask: Array) -> int:
     """64 bits: which of 8 x 8 pixels spread over the mask are brighter than their median."""
     rows, columns = (np.linspace(0.1 * size, 0.9 * size, 8).astype(int) for size in mask.shape)
     values = mask[np.ix_(rows, columns)].astype(float)
-    return int.from_bytes(np.packbits(values > np.median(values)).tobytes())
+    # The median of a mask that is mostly open is its peak.
+    bright = (values > np.median(values)) | (values == values.max())
+    return int.from_bytes(np.packbits(bright).tobytes())

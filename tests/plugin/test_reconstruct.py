@@ -203,6 +203,8 @@ def test_one_of_the_papers_models_is_marked_and_runs(viewer, widget, run, paper_
     widget.settings.model.choose(str(paper_models[0]))
     assert widget.settings.model.current_choice == "mst (for another mask)"
     assert (widget.settings.steps.value, widget.settings.detail.value) == (50, 1)
+    widget.settings.model.check_against(None)
+    assert widget.settings.model.current_choice == "mst"
     widget.settings.steps.value = 2
     assert "trained for another mask (the benchmark mask)" in run(widget)
     assert viewer.layers["shot cube"].metadata["psr_sci"]["provenance"]["model"]["name"] == "mst"

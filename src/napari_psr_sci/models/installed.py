@@ -58,7 +58,7 @@ def read_card(folder: str | PathLike[str] | None) -> Card:
         config = json.loads((path / "config.json").read_text(encoding="utf-8-sig"))
         if config.get("format") != FORMAT:
             raise InputError(f"{path} is not a model folder of napari-psr-sci.")
-        if config["version"] > FORMAT_VERSION:
+        if config["version"] > FORMAT_VERSION or config.get("family", PAPER) != PAPER:
             raise InputError(f"The model in {path} needs a newer release of napari-psr-sci.")
         return Card(path, config, TrainedMask.read(config["mask"]) if "mask" in config else None)
 

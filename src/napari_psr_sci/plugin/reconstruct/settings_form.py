@@ -9,6 +9,7 @@ from typing import ClassVar
 from weakref import WeakSet
 
 from magicgui.widgets import CheckBox, FloatSpinBox, SpinBox
+from qtpy.QtCore import QSignalBlocker
 from qtpy.QtWidgets import QFileDialog
 
 from napari_psr_sci.arrays import Array
@@ -27,25 +28,10 @@ class ModelChoice(Choice):
     _elsewhere: ClassVar[list[Path]] = []
 
     def __init__(self, adaptable: bool = False) -> None:
-        masks: list[Array] = []
-        self._masks = masks
-
-        def label(folder: Path) -> str:
-            with suppress(InputError, OSError):
-                if read_card(folder).warning(*masks):
-                    return f"{folder.name} (for another mask)"
-            return folder.name
-
-        def choices(_: object) -> list[tuple[str, str | None]]:
-            folders = dict.fromkeys([*installed(), *self._elsewhere])
-            return [
-                ("built-in", None),
-                *((label(f), str(f)) for f in folders if not (adaptable and is_paper(f))),
-                *[("GAP-TV (no training)", GAP_TV)] * (not adaptable),
-                (_BROWSE, _BROWSE),
-            ]
-
-        super().__init__(label="Model", choices=choices)
+        self._adaptable = adaptable
+        self._masks: list[Array] = []
+        super().__init__(label="Model", choices=[("built-in", None)])
+        self.reset_choices()
         self._open.add(self)
         self.native.destroyed.connect(partial(self._open.discard, self))
         self.changed.connect(self._browse)
@@ -57,9 +43,25 @@ class ModelChoice(Choice):
         for each in cls._open:
             each.reset_choices()
 
+    def reset_choices(self, *_: object) -> None:
+        """magicgui's own would move a renamed entry to the end, and choose another."""
+        folders = dict.fromkeys([*installed(), *self._elsewhere])
+        entries = [
+            ("built-in", None),
+            *((self._name(f), str(f)) for f in folders if not (self._adaptable and is_paper(f))),
+            *[("GAP-TV (no training)", GAP_TV)] * (not self._adaptable),
+            (_BROWSE, _BROWSE),
+        ]
+        menu, chosen = self.native, self.native.currentData()
+        with QSignalBlocker(menu):
+            menu.clear()
+            for entry in entries:
+                menu.addItem(*entry)
+            menu.setCurrentIndex(max(menu.findData(chosen), 0))
+
     def check_against(self, mask: Array | None) -> None:
         """Mark the models that were trained for another mask than this."""
-        self._masks[:] = [] if mask is None else [mask]
+        self._masks = [] if mask is None else [mask]
         self.reset_choices()
 
     def choose(self, model: str | None) -> None:
@@ -67,6 +69,12 @@ class ModelChoice(Choice):
             model = str(Path(named(model)).resolve())
             self.announce(Path(model))
         self.value = model
+
+    def _name(self, folder: Path) -> str:
+        with suppress(InputError, OSError):
+            if read_card(folder).warning(*self._masks):
+                return f"{folder.name} (for another mask)"
+        return folder.name
 
     def _browse(self) -> None:
         if self.value == _BROWSE:
