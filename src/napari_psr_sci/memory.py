@@ -1,7 +1,7 @@
 """Keeping freed memory for reuse while the networks run.
 
 torch takes its CPU tensors from the C library. glibc hands large blocks straight back to the
-system, and faulting their pages in again for the next tensor takes up to half of a run.
+system, and faulting their pages in again for the next tensor takes about a third of a run.
 """
 
 from __future__ import annotations
@@ -42,8 +42,13 @@ class _Heap:
                 self._users -= 1
                 if not self._users:
                     self._set(_IDLE)
-                    if self._libc and psutil.Process().memory_info().rss > self._before + _KEPT:
-                        self._libc.malloc_trim(0)
+                    if psutil.Process().memory_info().rss > self._before + _KEPT:
+                        self.release()
+
+    def release(self) -> None:
+        """Hand all free pages back now."""
+        if self._libc:
+            self._libc.malloc_trim(0)
 
     def _set(self, parameters: dict[int, int]) -> None:
         if self._libc:
@@ -51,4 +56,5 @@ class _Heap:
                 self._libc.mallopt(parameter, value)
 
 
-reused = _Heap().reused
+_HEAP = _Heap()
+reused, release = _HEAP.reused, _HEAP.release

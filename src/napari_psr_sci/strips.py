@@ -17,6 +17,7 @@ import psutil
 import torch
 from torch import Tensor
 
+from napari_psr_sci import memory
 from napari_psr_sci.arrays import Floats
 from napari_psr_sci.errors import InputError, is_out_of_memory
 from napari_psr_sci.models.problem import NETWORK_BANDS, Problem
@@ -25,7 +26,7 @@ from napari_psr_sci.result import relay
 from napari_psr_sci.settings import Settings
 from napari_psr_sci.solver import Step, count_steps, solve
 
-_BUDGET = 2.5e9
+_BUDGET = 2e9
 """Bytes for one strip. It is fixed, so that the result does not depend on what else is running."""
 _WORK_BYTES, _RESULT_BYTES = 110, 20
 """Peak memory for each value of a strip's cube, and of the whole one."""
@@ -100,6 +101,9 @@ def _solve(
             if tensor is not None:
                 arrays[name] = _added(arrays.get(name), tensor, strip, height)
         del solution, tensors
+        if len(strips) > 1:
+            # Otherwise the gaps that each strip leaves in the heap add up.
+            memory.release()
     return arrays
 
 
