@@ -33,11 +33,10 @@ def moments_of(scheduler: Any, steps: int) -> list[Moment]:
 
 @dataclass(frozen=True)
 class Misfit:
-    """The guidance loss of a latent, and what decoding it gave."""
+    """The guidance loss of a latent, and the change to the cube that it decodes to."""
 
     loss: Tensor
     gradient: Callable[[], Tensor]
-    image: Tensor
     change: Tensor
 
 
@@ -95,7 +94,7 @@ class Subspace(ABC):
             return torch.autograd.grad((change, penalty), leaf, slopes)[0]
 
         loss = residual.square().sum() + penalty.detach()
-        return Misfit(loss, gradient, image.detach(), change.detach())
+        return Misfit(loss, gradient, change.detach())
 
 
 def sample(

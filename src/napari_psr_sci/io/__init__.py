@@ -19,7 +19,7 @@ from napari_psr_sci.io._formats import (
     readable,
     write_cube,
 )
-from napari_psr_sci.io._outputs import check_output, discard_drafts, spare_inputs
+from napari_psr_sci.io._outputs import check_empty, check_output, discard_drafts, spare_inputs
 from napari_psr_sci.io._paths import PathLike, atomic, locate, stem, visible
 from napari_psr_sci.io._profile import PROFILE_SUFFIX, read_profile, write_profile
 from napari_psr_sci.io._table import read_spectra, write_spectra
@@ -31,6 +31,7 @@ __all__ = [
     "Entry",
     "PathLike",
     "atomic",
+    "check_empty",
     "check_output",
     "cube_files",
     "discard_drafts",

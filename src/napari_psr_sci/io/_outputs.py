@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import os
 from collections import defaultdict
 from collections.abc import Iterable
 from pathlib import Path
 
 from napari_psr_sci.errors import InputError
 from napari_psr_sci.io._formats import cube_files
-from napari_psr_sci.io._paths import locate
+from napari_psr_sci.io._paths import locate, visible
 
 
 def check_output(
@@ -21,8 +20,15 @@ def check_output(
     if not output.parent.is_dir():
         raise InputError(f"There is no folder {output.parent}.")
     spare_inputs([output], inputs)
-    for file in () if overwrite else filter(Path.exists, cube_files(output)):
-        raise InputError(f"{file} exists. Choose another name, or pass --overwrite.")
+    for file in cube_files(output):
+        if file.exists() and not overwrite:
+            raise InputError(f"{file} exists. Choose another name, or pass --overwrite.")
+
+
+def check_empty(folder: Path) -> None:
+    """Refuse a place for a new folder that holds something already."""
+    if folder.exists() and (not folder.is_dir() or visible(folder)):
+        raise InputError(f"{folder} is not empty. Choose another folder.")
 
 
 def spare_inputs(outputs: Iterable[Path], inputs: Iterable[str | None]) -> None:
@@ -50,5 +56,5 @@ def discard_drafts(*outputs: Path) -> None:
 
 
 def _identity(path: Path) -> tuple[int, int]:
-    status = os.stat(path)
+    status = path.stat()
     return status.st_dev, status.st_ino

@@ -19,6 +19,8 @@ from napari_psr_sci.models.trained_mask import TrainedMask
 BUILTIN = Path(__file__).parent / "builtin"
 FORMAT, FORMAT_VERSION = "psr-sci-model", 2
 PAPER = "paper"
+NETWORKS = ("predictor", "urse", "refiner")
+"""Every model folder has a safetensors file of each."""
 
 
 @dataclass(frozen=True)
@@ -51,7 +53,7 @@ class Card:
 def read_card(folder: str | PathLike[str] | None) -> Card:
     """Of a model folder, or of the built-in model."""
     path = BUILTIN if folder is None else Path(folder).expanduser().resolve()
-    for name in ("config.json", *(f"{n}.safetensors" for n in ("predictor", "urse", "refiner"))):
+    for name in ("config.json", *(f"{n}.safetensors" for n in NETWORKS)):
         if not (path / name).is_file():
             raise InputError(f"{folder} is not a model folder: it has no {name}.")
     with reading(path / "config.json"):

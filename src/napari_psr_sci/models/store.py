@@ -17,13 +17,11 @@ from torch import Tensor, nn
 
 from napari_psr_sci import io
 from napari_psr_sci.errors import InputError
-from napari_psr_sci.models.installed import FORMAT, read_card
+from napari_psr_sci.models.installed import FORMAT, NETWORKS, read_card
 from napari_psr_sci.models.paper.folder import Paper
 from napari_psr_sci.models.predictor import Predictor, QuickPredictor
 from napari_psr_sci.models.refiner import Refiner
 from napari_psr_sci.models.urse import URSe
-
-_NETWORKS = ("predictor", "urse", "refiner")
 
 
 @dataclass(frozen=True)
@@ -67,7 +65,7 @@ def read_model(folder: io.PathLike | None) -> Model:
     if card.paper:
         raise InputError(f"{card.folder.name} is one of the paper's models, and cannot be adapted.")
     with io.reading(card.folder):
-        names = _NETWORKS + ("quick",) * ("quick" in card.config)
+        names = NETWORKS + ("quick",) * ("quick" in card.config)
         files = {name: (card.folder / f"{name}.safetensors").read_bytes() for name in names}
         weights = {
             f"{n}.{key}": value for n, file in files.items() for key, value in load(file).items()

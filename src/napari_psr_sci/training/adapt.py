@@ -65,8 +65,7 @@ def adapt(
         raise InputError(f"The minutes must be above 0; got {minutes}.")
     if not (captures or cubes):
         raise InputError("Give snapshots from the instrument, or cubes like those it will see.")
-    if folder.exists() and (not folder.is_dir() or io.visible(folder)):
-        raise InputError(f"{folder} is not empty. Choose another folder.")
+    io.check_empty(folder)
     device = Device.named(settings.device).torch_device
     result = replace(
         store.read_model(settings.model_folder), name=folder.resolve().name, quick=None

@@ -18,8 +18,9 @@ from napari_psr_sci.training.batches import Batch
 
 def exits(model: Model, batch: Batch, quick: bool = False) -> tuple[Stage, Stage]:
     """The predictor's stages that a preset may stop at: halfway, and the last."""
-    stages = list(model.predicting(quick)[0](batch.problem))
-    return stages[len(stages) // 2 - 1], stages[-1]
+    predictor, _ = model.predicting(quick)
+    stages = list(predictor(batch.problem))
+    return stages[predictor.halfway - 1], stages[-1]
 
 
 def predictor_loss(model: Model, batch: Batch, quick: bool = False) -> Tensor:

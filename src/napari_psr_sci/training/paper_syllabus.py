@@ -14,7 +14,7 @@ from torch import Tensor
 
 from napari_psr_sci import io
 from napari_psr_sci.errors import InputError
-from napari_psr_sci.models.installed import read_card
+from napari_psr_sci.models.installed import NETWORKS, read_card
 from napari_psr_sci.models.paper import folder as paper_folder
 from napari_psr_sci.models.paper.checkpoints import under
 from napari_psr_sci.models.paper.folder import Paper
@@ -51,7 +51,7 @@ class PaperSyllabus:
         if warning := card.warning(io.read_instrument(plan.masks[0]).mask):
             raise InputError(f"The predictor of {card.folder.name} was {warning}. Give that one.")
         self._config = dict(config or card.config | {"name": name})
-        self._changed = {k: w for k, w in saved.items() if k.startswith(paper_folder.NETWORKS)}
+        self._changed = {k: w for k, w in saved.items() if k.startswith(NETWORKS)}
         if "urse" in self._config["untrained"] and "urse" not in plan.minutes:
             raise InputError(f"The URSe of {card.folder.name} is untrained. Train that first.")
 
@@ -96,7 +96,7 @@ class PaperSyllabus:
         weights = {
             name: load_file(self._start.folder / f"{name}.safetensors")
             | under(self._changed, f"{name}.")
-            for name in paper_folder.NETWORKS
+            for name in NETWORKS
         }
         paper_folder.write(folder, self._config | dict(notes), weights)
 
@@ -123,7 +123,8 @@ class _Lessons:
 
     def joint(self, batch: Batch) -> tuple[Tensor, Tensor]:
         """URSe's decoder learns to make up for what the VAE loses."""
-        image, (high, low) = self._embedded(batch.truth), split_frequencies(batch.truth)
+        high, low = split_frequencies(batch.truth)
+        image = self._paper.urse.encode(high)
         levels = Levels.of(image)
         picture = self._paper.refiner.decode(self._drawn(levels.to_picture(image)))
         restored = self._paper.urse.decode(levels.to_image(picture))

@@ -17,6 +17,7 @@ from torch import Tensor
 
 from napari_psr_sci import io
 from napari_psr_sci.errors import InputError
+from napari_psr_sci.models.installed import NETWORKS
 from napari_psr_sci.models.paper.dauhst import DAUHST
 from napari_psr_sci.models.paper.hourglass import SIDE
 from napari_psr_sci.models.paper.mst import MST
@@ -25,7 +26,6 @@ from napari_psr_sci.models.paper.urse import PaperURSe
 if TYPE_CHECKING:
     from napari_psr_sci.models.paper.refiner import LatentRefiner
 
-NETWORKS = ("predictor", "urse", "refiner")
 _GUIDANCE_VALUES = 18e6
 """Held at once in a guided step on a whole square, for each channel of the VAE's first level."""
 

@@ -93,8 +93,8 @@ def convert(files: Mapping[str, Path], mask: TrainedMask, output: Path | None) -
 
     A URSe or ControlNet that `files` lacks is left to be trained, and the VAE is then the base's.
     """
-    if output and output.exists() and (not output.is_dir() or io.visible(output)):
-        raise InputError(f"{output} is not empty. Choose another folder.")
+    if output:
+        io.check_empty(output)
     config: dict[str, Any] = {}
     yield Progress(0.0, "Reading the predictor and URSe")
     with _blaming(files, "predictor") as path:
