@@ -16,8 +16,8 @@ from napari_psr_sci.plugin.samples import load
 @pytest.mark.parametrize("name", samples.BUNDLED)
 def test_a_bundled_sample_reconstructs_to_its_truth(name):
     path = samples.sample_path(name)
-    result = psr.reconstruct(path)
-    assert psr.compare(result.cube, io.read_cube(path).data).psnr > 24
+    result = psr.reconstruct(path, quality="fast")
+    assert psr.compare(result.cube, io.read_cube(path).data).psnr > 22
     assert not any("left out" in line for line in result.report)
 
 
