@@ -5,7 +5,7 @@ import subprocess
 
 import napari_psr_sci as psr
 from napari_psr_sci import io
-from napari_psr_sci.samples import sample_path
+from napari_psr_sci.datasets.samples import sample_path
 
 sample = sample_path("chart").resolve()
 assert all(os.path.realpath(path).startswith(os.getcwd()) for path in (psr.__file__, sample))

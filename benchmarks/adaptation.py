@@ -5,7 +5,7 @@ import tempfile
 from validation import heading, mask, psnr, row
 
 import napari_psr_sci as psr
-from napari_psr_sci import synthetic
+from napari_psr_sci.datasets import synthetic
 
 *taught, unseen = (synthetic.fluorescent_cells(256, seed) for seed in range(10, 15))
 rig = psr.Instrument(mask("binary_256"), bands=28, step=2)

@@ -22,11 +22,12 @@ from perceptual import lpips
 from validation import CAVE, MODEL, cube, heading, mask, psnr, row
 
 import napari_psr_sci as psr
-from napari_psr_sci.diffusion import residual, sampling
-from napari_psr_sci.frame import Frame
-from napari_psr_sci.models.problem import Problem
+from napari_psr_sci.method import sampling
+from napari_psr_sci.method.problem import Problem
+from napari_psr_sci.models.builtin import residual
+from napari_psr_sci.models.builtin.urse import split_frequencies
 from napari_psr_sci.models.store import load_model
-from napari_psr_sci.models.urse import split_frequencies
+from napari_psr_sci.physics.measurement import Measurement
 from napari_psr_sci.settings import PRESETS
 from napari_psr_sci.training.material import hold_out, read_cubes
 
@@ -35,8 +36,8 @@ NETWORKS, DEFAULT = load_model(torch.device("cpu"), torch.float32, MODEL), PRESE
 
 class Case:
     def __init__(self, truth):
-        frame = Frame.of(truth, mask()[None], tuple(range(0, 56, 2)))
-        self.truth, self.problem = truth, Problem.pose(frame, 0, NETWORKS.device)
+        frame = Measurement.of(truth, mask()[None], tuple(range(0, 56, 2)))
+        self.truth, self.problem = truth, Problem.from_measurement(frame, 0, NETWORKS.device)
         self.stages = [stage.cube() for stage in NETWORKS.predictor(self.problem)]
 
     def change(self, stages, steps, guidance, final_step=True):

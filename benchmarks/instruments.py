@@ -12,10 +12,11 @@ from scipy import ndimage
 from validation import DATA, SCENES, cube, heading, mask, psnr, row
 
 import napari_psr_sci as psr
-from napari_psr_sci import io, stack
+from napari_psr_sci import io
 from napari_psr_sci.calibration.held_out import held_out_error
 from napari_psr_sci.models.store import load_model
-from napari_psr_sci.result import finish
+from napari_psr_sci.progress import finish
+from napari_psr_sci.reconstruction import stack
 
 MASK = mask()
 

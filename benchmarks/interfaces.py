@@ -12,9 +12,10 @@ from timing import command, dock, seconds, wait
 from validation import heading
 
 import napari_psr_sci as psr
-from napari_psr_sci import io, synthetic
+from napari_psr_sci import io
 from napari_psr_sci.analysis.colour import colour_picture
 from napari_psr_sci.analysis.unmixing import unmix
+from napari_psr_sci.datasets import synthetic
 from napari_psr_sci.plugin.display import remove
 
 

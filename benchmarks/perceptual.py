@@ -15,7 +15,7 @@ from huggingface_hub import hf_hub_download
 from safetensors.torch import load_file
 
 from napari_psr_sci.analysis.colour import colour_picture
-from napari_psr_sci.wavelengths import TSA
+from napari_psr_sci.core.wavelengths import TSA
 
 BLOCKS = ((0, 2), (5, 7), (10, 12, 14), (17, 19, 21), (24, 26, 28))
 MEAN, DEVIATION = torch.tensor([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]])

@@ -11,12 +11,12 @@ import torch
 from validation import cube, heading, mask, psnr, row
 
 import napari_psr_sci as psr
-from napari_psr_sci.device import Device
-from napari_psr_sci.diffusion.latent import LatentSubspace
+from napari_psr_sci.method.problem import BandMap, Problem
+from napari_psr_sci.models.paper.latent import LatentSubspace
 from napari_psr_sci.models.paper.refiner import Levels
-from napari_psr_sci.models.problem import BandMap, Problem
 from napari_psr_sci.models.store import load_model
-from napari_psr_sci.physics import Cassi
+from napari_psr_sci.physics.device import Device
+from napari_psr_sci.physics.operator import Cassi
 
 device = Device.named("cpu")
 paper = load_model(device.torch_device, device.dtype, sys.argv[1]).paper

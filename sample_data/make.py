@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from napari_psr_sci import Cube, io, simulate
-from napari_psr_sci.synthetic import SCENES
+from napari_psr_sci.datasets.synthetic import SCENES
 
 for seed, (name, draw) in enumerate(SCENES.items()):
     scene = draw(256, seed)

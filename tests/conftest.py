@@ -4,10 +4,10 @@ from hypothesis import HealthCheck, settings
 from validation import DATA
 
 import napari_psr_sci as psr
-from napari_psr_sci import synthetic
+from napari_psr_sci.datasets import synthetic
 from napari_psr_sci.models.paper import importing
 from napari_psr_sci.models.trained_mask import TrainedMask
-from napari_psr_sci.result import finish
+from napari_psr_sci.progress import finish
 
 settings.register_profile(
     "seeded",

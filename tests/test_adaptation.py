@@ -3,9 +3,9 @@ import pytest
 import torch
 
 import napari_psr_sci as psr
-from napari_psr_sci import synthetic
+from napari_psr_sci.datasets import synthetic
 from napari_psr_sci.models import store
-from napari_psr_sci.result import finish
+from napari_psr_sci.progress import finish
 from napari_psr_sci.training import adapt
 
 

@@ -11,10 +11,11 @@ from distributed import LocalCluster
 from scipy.io import savemat
 
 import napari_psr_sci as psr
-from napari_psr_sci import batch, io
-from napari_psr_sci.result import finish
+from napari_psr_sci import io
+from napari_psr_sci.progress import finish
+from napari_psr_sci.reconstruction import batch
 
-ORDER = batch.Order(chosen={"quality": "fast"})
+ORDER = batch.BatchOptions(chosen={"quality": "fast"})
 
 
 @pytest.fixture

@@ -5,10 +5,11 @@ import pytest
 from scipy import ndimage
 
 import napari_psr_sci as psr
-from napari_psr_sci import stack, synthetic
 from napari_psr_sci.calibration import fitting, mask_fit
-from napari_psr_sci.result import finish
-from napari_psr_sci.simulation import random_mask
+from napari_psr_sci.datasets import synthetic
+from napari_psr_sci.physics.simulation import random_mask
+from napari_psr_sci.progress import finish
+from napari_psr_sci.reconstruction import stack
 
 SCENE = synthetic.colour_chart(160).data
 MASK = ndimage.gaussian_filter(random_mask((160, 160), seed=3).astype(np.float32), 0.5)
@@ -28,7 +29,7 @@ def test_an_aligned_clean_capture_is_left_alone(snapshot):
     prepared = prepare(snapshot)
     np.testing.assert_array_equal(prepared.instrument.mask, MASK)
     assert (prepared.black_level, prepared.noise) == (0, 0)
-    assert prepared.frame.valid.all()
+    assert prepared.measurement.valid.all()
 
 
 @pytest.mark.parametrize(
@@ -104,7 +105,7 @@ def test_bad_pixels_are_left_out_and_counted(snapshot):
     prepared = prepare(spoiled)
     assert f"7 NaN, 5 dead, {(spoiled == ceiling).sum()} saturated" in prepared.report[-1]
     np.testing.assert_array_equal(
-        prepared.frame.valid, (spoiled > 0) & (spoiled < ceiling) | (snapshot == 0)
+        prepared.measurement.valid, (spoiled > 0) & (spoiled < ceiling) | (snapshot == 0)
     )
 
 
@@ -112,7 +113,7 @@ def test_dark_and_flat_frames_are_applied(snapshot):
     rng = np.random.default_rng(0)
     dark, gain = rng.uniform(1, 2, snapshot.shape), rng.uniform(0.7, 1.3, snapshot.shape)
     prepared = prepare(snapshot * gain + dark, dark=dark, flat=50 * gain + dark)
-    np.testing.assert_allclose(prepared.frame.snapshot * prepared.unit, snapshot, 0.01, 1e-4)
+    np.testing.assert_allclose(prepared.measurement.snapshot * prepared.unit, snapshot, 0.01, 1e-4)
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,7 @@ from scipy.io import savemat
 
 import napari_psr_sci as psr
 from napari_psr_sci import cli, io
-from napari_psr_sci.samples import sample_path
+from napari_psr_sci.datasets.samples import sample_path
 
 
 @pytest.fixture

@@ -4,10 +4,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import napari_psr_sci as psr
-from napari_psr_sci import synthetic
-from napari_psr_sci.geometry import DIRECTIONS, Geometry
-from napari_psr_sci.layouts import find_layouts
-from napari_psr_sci.simulation import random_mask
+from napari_psr_sci.core.geometry import DIRECTIONS, Geometry
+from napari_psr_sci.core.layouts import find_layouts
+from napari_psr_sci.datasets import synthetic
+from napari_psr_sci.physics.simulation import random_mask
 
 geometries = st.builds(
     Geometry.even, st.integers(8, 64), st.integers(1, 4), st.sampled_from(DIRECTIONS)

@@ -8,13 +8,13 @@ import pytest
 import torch
 
 import napari_psr_sci as psr
-from napari_psr_sci.frame import Frame
+from napari_psr_sci.datasets.synthetic import colour_chart
+from napari_psr_sci.method.problem import Problem
+from napari_psr_sci.models.builtin.urse import split_frequencies
 from napari_psr_sci.models.installed import BUILTIN
-from napari_psr_sci.models.problem import Problem
 from napari_psr_sci.models.store import load_model
 from napari_psr_sci.models.trained_mask import TrainedMask
-from napari_psr_sci.models.urse import split_frequencies
-from napari_psr_sci.synthetic import colour_chart
+from napari_psr_sci.physics.measurement import Measurement
 
 CPU = torch.device("cpu")
 
@@ -22,8 +22,8 @@ CPU = torch.device("cpu")
 @pytest.fixture
 def problem(capture):
     snapshot, mask = capture.snapshot[:45], capture.instrument.mask[None, :45]
-    frame = Frame(snapshot, np.ones(snapshot.shape, bool), mask, capture.instrument.shifts)
-    return Problem.pose(frame, 0.02, CPU)
+    frame = Measurement(snapshot, np.ones(snapshot.shape, bool), mask, capture.instrument.shifts)
+    return Problem.from_measurement(frame, 0.02, CPU)
 
 
 def assert_close(ours, theirs, tolerance=1e-4):

@@ -11,25 +11,27 @@ from safetensors.torch import load_file, save_file
 from typer.testing import CliRunner
 
 import napari_psr_sci as psr
-from napari_psr_sci import io, squares, synthetic
+from napari_psr_sci import io
 from napari_psr_sci.cli import app
-from napari_psr_sci.diffusion.latent import LatentSubspace
-from napari_psr_sci.diffusion.sampling import sample
-from napari_psr_sci.frame import Frame
+from napari_psr_sci.datasets import synthetic
+from napari_psr_sci.method.problem import BandMap, Problem
+from napari_psr_sci.method.sampling import sample
 from napari_psr_sci.models import installed
 from napari_psr_sci.models.paper import stable_diffusion
 from napari_psr_sci.models.paper.checkpoints import read_weights, renamed, under
+from napari_psr_sci.models.paper.latent import LatentSubspace
 from napari_psr_sci.models.paper.prompt import _FROM_OPEN_CLIP
-from napari_psr_sci.models.problem import BandMap, Problem
 from napari_psr_sci.models.store import load_model
-from napari_psr_sci.physics import Cassi
-from napari_psr_sci.result import finish
+from napari_psr_sci.physics.measurement import Measurement
+from napari_psr_sci.physics.operator import Cassi
+from napari_psr_sci.progress import finish
+from napari_psr_sci.reconstruction import tiles
 from napari_psr_sci.settings import Settings
 from napari_psr_sci.training import run
 from napari_psr_sci.training.data import Data
 from napari_psr_sci.training.loop import Clock, optimise
 from napari_psr_sci.training.paper_syllabus import PaperSyllabus
-from napari_psr_sci.training.plan import PAPER_MINUTES, Plan
+from napari_psr_sci.training.plan import PAPER_MINUTES, TrainConfig
 
 CPU, SHIFTS = torch.device("cpu"), tuple(range(0, 56, 2))
 
@@ -210,14 +212,14 @@ def test_the_prediction_is_the_published_networks_and_scales_with_the_snapshot(p
 
 def test_squares_are_whole_captures_and_join_without_a_seam():
     cube, mask = (each[0, :, :270, :].numpy() for each in published.scene(500))
-    whole = Problem.pose(Frame.of(cube, mask, SHIFTS), 0, CPU)
-    whole = squares.with_usual_units(whole, 1)
-    truth, places = whole.admit(cube), squares.cover(*whole.planes.shape[2:])
+    whole = Problem.from_measurement(Measurement.of(cube, mask, SHIFTS), 0, CPU)
+    whole = tiles.with_usual_units(whole, 1)
+    truth, places = whole.admit(cube), tiles.cover(*whole.planes.shape[2:])
     assert len(places) == 6
     for square in places:
         part = square.problem(whole, truth)
         assert part.residual(whole.usual_units[0] * square.cut(truth)).abs().max() < 1e-4
-    torch.testing.assert_close(squares.blend(places, [s.cut(truth) for s in places]), truth)
+    torch.testing.assert_close(tiles.blend(places, [s.cut(truth) for s in places]), truth)
 
 
 def test_a_frame_of_several_squares_runs(paper_models):
@@ -234,7 +236,7 @@ def test_what_the_papers_models_cannot_do_is_refused(paper_models, scene, small,
     with pytest.raises(psr.InputError, match="cannot be adapted"):
         psr.adapt(tmp_path / "new", snapshots=[small], model=paper_models[0])
     with pytest.raises(psr.InputError, match="has no refiner to train"):
-        Plan(start=str(paper_models[0])).lasting(1, "refiner")
+        TrainConfig(start=str(paper_models[0])).lasting(1, "refiner")
 
 
 def test_too_little_memory_is_refused_before_the_work(paper_models, small, monkeypatch):
@@ -257,7 +259,7 @@ def plan(paper_files, tmp_path_factory):
         *("--stable-diffusion", base, "--mask", folder / "mask.npy", "-o", folder / "start"),
     )
     start, masks = str(folder / "start"), (folder / "mask.npy",)
-    return Plan(folder / "cubes", masks=masks, start=start, batch=(1, 32, 32), scenes=4)
+    return TrainConfig(folder / "cubes", masks=masks, start=start, batch=(1, 32, 32), scenes=4)
 
 
 @pytest.mark.parametrize("name", PAPER_MINUTES)

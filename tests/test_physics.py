@@ -4,7 +4,8 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from napari_psr_sci.physics import Cassi, noise_variance
+from napari_psr_sci.physics.noise import noise_variance
+from napari_psr_sci.physics.operator import Cassi
 
 shift_tables = st.lists(st.sampled_from([0, 0.3, 1, 1.75, 2, 4]), min_size=7, max_size=20).map(
     lambda steps: np.cumsum([0, *steps]).round(6).tolist()

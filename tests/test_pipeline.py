@@ -6,14 +6,14 @@ import pytest
 import torch
 
 import napari_psr_sci as psr
-from napari_psr_sci import pipeline, stack, strips
-from napari_psr_sci.device import Device
-from napari_psr_sci.diffusion.residual import ResidualSubspace
-from napari_psr_sci.diffusion.sampling import Moment
 from napari_psr_sci.errors import explain
-from napari_psr_sci.frame import Frame
-from napari_psr_sci.models.problem import Problem
+from napari_psr_sci.method.problem import Problem
+from napari_psr_sci.method.sampling import Timestep
+from napari_psr_sci.models.builtin.residual import ResidualSubspace
 from napari_psr_sci.models.store import load_model
+from napari_psr_sci.physics.device import Device
+from napari_psr_sci.physics.measurement import Measurement
+from napari_psr_sci.reconstruction import pipeline, stack, strips
 
 
 def psnr(cube, truth):
@@ -71,13 +71,15 @@ def test_presets_and_their_overrides(capture, result, scene):
 def test_guidance_lowers_the_snapshot_misfit(capture):
     model, snapshot = load_model(torch.device("cpu"), torch.float32), capture.snapshot[:32]
     mask, shifts = capture.instrument.mask[None, :32], capture.instrument.shifts
-    problem = Problem.pose(Frame(snapshot, snapshot > -1, mask, shifts), 0, model.device)
+    problem = Problem.from_measurement(
+        Measurement(snapshot, snapshot > -1, mask, shifts), 0, model.device
+    )
     *_, stage = model.predictor(problem)
     subspace = ResidualSubspace(model, problem, stage.cube())
     latent = torch.randn(subspace.image.shape, generator=torch.manual_seed(0))
     before, after = (
         problem.residual(stage.cube() + subspace.misfit(each).change).norm()
-        for each in (latent, subspace.guide(latent, 1.0, Moment(500, 0.5, 1.0)))
+        for each in (latent, subspace.guide(latent, 1.0, Timestep(500, 0.5, 1.0)))
     )
     assert after < 0.8 * before
 

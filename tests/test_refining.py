@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import napari_psr_sci as psr
-from napari_psr_sci import synthetic
+from napari_psr_sci.datasets import synthetic
 
 
 def psnr(cube, truth):

@@ -9,7 +9,8 @@ import pytest
 from scipy.io import savemat
 
 import napari_psr_sci as psr
-from napari_psr_sci import io, samples
+from napari_psr_sci import io
+from napari_psr_sci.datasets import samples
 from napari_psr_sci.plugin.samples import load
 
 

@@ -4,7 +4,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import napari_psr_sci as psr
-from napari_psr_sci import solver, strips, synthetic
+from napari_psr_sci.datasets import synthetic
+from napari_psr_sci.reconstruction import solver, strips
 
 
 @given(st.integers(1, 512), st.integers(1, 3000))

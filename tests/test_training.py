@@ -11,10 +11,11 @@ import torch
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 import napari_psr_sci as psr
-from napari_psr_sci import io, synthetic
+from napari_psr_sci import io
+from napari_psr_sci.datasets import synthetic
 from napari_psr_sci.models import store
-from napari_psr_sci.models.predictor import QuickPredictor
-from napari_psr_sci.result import finish
+from napari_psr_sci.models.builtin.predictor import QuickPredictor
+from napari_psr_sci.progress import finish
 from napari_psr_sci.training import run
 from napari_psr_sci.training.data import Data
 from napari_psr_sci.training.loop import Clock, optimise
@@ -126,7 +127,7 @@ def test_two_processes_keep_the_same_weights(plan):
     script = plan.with_name("rank.py")
     script.write_text(f"""
 import os, pathlib, sys, torch
-from napari_psr_sci.result import finish
+from napari_psr_sci.progress import finish
 from napari_psr_sci.training import muon, plan, run
 seen, step = [], muon.Muon.step
 def watched(self):

@@ -15,21 +15,21 @@ if TYPE_CHECKING:
     from napari_psr_sci.api import fill as fill
     from napari_psr_sci.api import reconstruct as reconstruct
     from napari_psr_sci.api import simulate as simulate
-    from napari_psr_sci.capture import Capture as Capture
-    from napari_psr_sci.cube import Cube as Cube
+    from napari_psr_sci.core.capture import Capture as Capture
+    from napari_psr_sci.core.cube import Cube as Cube
+    from napari_psr_sci.core.instrument import Instrument as Instrument
+    from napari_psr_sci.core.region import Region as Region
+    from napari_psr_sci.core.result import Reconstruction as Reconstruction
     from napari_psr_sci.errors import InputError as InputError
-    from napari_psr_sci.instrument import Instrument as Instrument
-    from napari_psr_sci.region import Region as Region
-    from napari_psr_sci.result import Reconstruction as Reconstruction
     from napari_psr_sci.settings import Settings as Settings
 
 _HOMES = {
-    "Capture": "capture",
-    "Cube": "cube",
+    "Capture": "core.capture",
+    "Cube": "core.cube",
     "InputError": "errors",
-    "Instrument": "instrument",
-    "Reconstruction": "result",
-    "Region": "region",
+    "Instrument": "core.instrument",
+    "Reconstruction": "core.result",
+    "Region": "core.region",
     "Settings": "settings",
     "adapt": "api",
     "calibrate": "api",

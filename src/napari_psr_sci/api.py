@@ -10,20 +10,23 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from napari_psr_sci import io, simulation, stack
-from napari_psr_sci.arrays import Array
-from napari_psr_sci.capture import Capture
-from napari_psr_sci.cube import Cube
+from napari_psr_sci import io
+from napari_psr_sci.core.arrays import Array
+from napari_psr_sci.core.capture import Capture
+from napari_psr_sci.core.cube import Cube
+from napari_psr_sci.core.geometry import Direction
+from napari_psr_sci.core.instrument import Instrument
+from napari_psr_sci.core.region import Region
+from napari_psr_sci.core.result import Reconstruction
+from napari_psr_sci.core.wavelengths import WavelengthsLike, resolve_wavelengths
 from napari_psr_sci.errors import InputError
-from napari_psr_sci.geometry import Direction
-from napari_psr_sci.instrument import Instrument
-from napari_psr_sci.region import Region
-from napari_psr_sci.result import Job, Progress, Reconstruction, finish
+from napari_psr_sci.physics import simulation
+from napari_psr_sci.progress import Job, Progress, finish
+from napari_psr_sci.reconstruction import stack
 from napari_psr_sci.settings import Quality, Settings
 from napari_psr_sci.training import material
 from napari_psr_sci.training.adapt import Adaptation
 from napari_psr_sci.training.adapt import adapt as adapting
-from napari_psr_sci.wavelengths import WavelengthsLike, resolve_wavelengths
 
 Source: TypeAlias = Array | io.PathLike
 
@@ -66,7 +69,7 @@ def reconstruct(
         snapshot, mask, profile, refine, bands=bands, step=step, shifts=shifts,
         direction=direction, wavelengths=wavelengths, dark=dark, flat=flat,
     )  # fmt: skip
-    settings = settings.told(
+    settings = settings.with_overrides(
         quality=quality, steps=steps, guidance=guidance, detail=detail, samples=samples, seed=seed,
         noise=noise, black_level=black_level, calibrate=calibrate, device=device,
         model=model and os.fspath(model),
@@ -122,7 +125,7 @@ def simulate(
     instrument = _instrument(
         simulation.random_mask(cube.data.shape[-2:], seed) if mask is None else mask
     )
-    instrument = instrument.told(
+    instrument = instrument.with_overrides(
         bands=bands, step=step, shifts=shifts, direction=direction, wavelengths=wavelengths
     )
     return simulation.simulate(cube, instrument, sensor)
@@ -138,7 +141,7 @@ def fill(
     device: str = "auto",
 ) -> Cube:
     """Make up a cube's pixels where the ``(y, x)`` image `painted` is not 0."""
-    from napari_psr_sci import filling
+    from napari_psr_sci.reconstruction import filling
 
     hole = io.read_image(painted) if isinstance(painted, str | os.PathLike) else painted
     settings = Settings(steps=steps, detail=detail, seed=seed, device=device)
@@ -186,9 +189,12 @@ def adaptation(
         raise InputError("Give the instrument's snapshots, or its mask or profile and some cubes.")
     if isinstance(cubes, str | os.PathLike):
         cubes = list(material.read_cubes(Path(cubes)).values())
-    truths, settings = [_cube(cube, prefer="truth") for cube in cubes], settings.told(**chosen)
+    truths, settings = (
+        [_cube(cube, prefer="truth") for cube in cubes],
+        settings.with_overrides(**chosen),
+    )
     return adapting(
-        instrument.told(**known), captures, truths, Path(folder), minutes, settings, stop
+        instrument.with_overrides(**known), captures, truths, Path(folder), minutes, settings, stop
     )
 
 
@@ -217,7 +223,7 @@ def gather(
     for name in ("dark", "flat"):
         if isinstance(known.get(name), str | os.PathLike):
             known[name] = io.read_image(known[name])
-    return replace(capture, instrument=capture.instrument.told(**known)), settings
+    return replace(capture, instrument=capture.instrument.with_overrides(**known)), settings
 
 
 def _stated(
@@ -227,7 +233,7 @@ def _stated(
     if profile is None:
         return instrument, Settings()
     stored, settings = io.read_profile(profile)
-    return stored.told(mask=instrument.mask if instrument else None), settings
+    return stored.with_overrides(mask=instrument.mask if instrument else None), settings
 
 
 def _cube(cube: Source | Cube, prefer: str) -> Cube:

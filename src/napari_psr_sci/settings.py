@@ -80,7 +80,7 @@ class Settings:
             if value is not None and not low <= value <= high:
                 raise InputError(f"The setting {name} runs from {low} to {high}; got {value}.")
 
-    def told(self, **chosen: Any) -> Settings:
+    def with_overrides(self, **chosen: Any) -> Settings:
         """A copy with the fields that are not None replaced."""
         return replace(self, **{name: value for name, value in chosen.items() if value is not None})
 

@@ -13,7 +13,7 @@ from scipy import sparse
 from scipy.io import savemat
 
 from napari_psr_sci import InputError, Instrument, Settings, io
-from napari_psr_sci.instrument import Calibration
+from napari_psr_sci.core.instrument import Calibration
 
 RNG = np.random.default_rng(0)
 SNAPSHOT, MASK = RNG.integers(0, 120, (20, 84)), RNG.integers(0, 2, (20, 30))

@@ -5,10 +5,11 @@ from qtpy.QtGui import QMouseEvent
 from qtpy.QtWidgets import QApplication
 
 import napari_psr_sci as psr
-from napari_psr_sci import io, solver
+from napari_psr_sci import io
 from napari_psr_sci.plugin.demo import open_demo
 from napari_psr_sci.plugin.display import remove
 from napari_psr_sci.plugin.reconstruct.outputs import EXTRAS
+from napari_psr_sci.reconstruction import solver
 
 
 @pytest.fixture

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from napari_psr_sci.arrays import Array, Floats
+from napari_psr_sci.core.arrays import Array, Floats
 
 # The CIE 1931 observer as sums of two-sided Gaussians (height, centre, left and right width in nm):
 # Wyman, Sloan and Shirley, Journal of Computer Graphics Techniques 2(2), 2013.

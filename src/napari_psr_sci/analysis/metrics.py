@@ -8,8 +8,8 @@ import numpy as np
 from scipy import ndimage
 
 from napari_psr_sci.analysis.spectra import spectral_angle
-from napari_psr_sci.arrays import Array, Floats, describe_shape
-from napari_psr_sci.cube import Cube
+from napari_psr_sci.core.arrays import Array, Floats, describe_shape
+from napari_psr_sci.core.cube import Cube
 from napari_psr_sci.errors import InputError
 
 CONVENTION = (

@@ -7,9 +7,9 @@ from typing import Literal, TypeAlias
 
 import numpy as np
 
-from napari_psr_sci.arrays import Array, Floats
+from napari_psr_sci.core.arrays import Array, Floats
+from napari_psr_sci.core.wavelengths import resampling_matrix
 from napari_psr_sci.errors import InputError
-from napari_psr_sci.wavelengths import resampling_matrix
 
 Scaling: TypeAlias = Literal["as measured", "peak = 1", "mean = 1", "reflectance", "absorbance"]
 

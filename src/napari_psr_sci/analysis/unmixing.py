@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from napari_psr_sci.analysis.spectra import Spectrum, spectral_angle
-from napari_psr_sci.arrays import Array, Floats
+from napari_psr_sci.core.arrays import Array, Floats
 from napari_psr_sci.errors import InputError
 
 MOST_SPECTRA = 16

@@ -8,24 +8,24 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from napari_psr_sci.arrays import Floats
 from napari_psr_sci.calibration.placement import Placement
 from napari_psr_sci.calibration.search import MAX_SHIFT
 from napari_psr_sci.calibration.tiles import Tiles
-from napari_psr_sci.frame import Frame
+from napari_psr_sci.core.arrays import Floats
+from napari_psr_sci.physics.measurement import Measurement
 
 _NEGLIGIBLE_PIXELS = 0.04
 
 
-def slide(frame: Frame, placement: Placement) -> Placement:
+def slide(measurement: Measurement, placement: Placement) -> Placement:
     """Find the whole-pixel shift along the dispersion.
 
     Sliding the mask by one step only renames the bands, except for the band that falls off the
     end. Where that band is dark the data cannot tell, and the smallest shift is taken.
     """
     # A difference over one step leaves little of the snapshot but its first and last band.
-    taps = np.outer([1, -0.5], [1, *[0] * (frame.gap - 1), -0.9])
-    tiles, mask = Tiles(frame, taps, most=100), frame.mask
+    taps = np.outer([1, -0.5], [1, *[0] * (measurement.gap - 1), -0.9])
+    tiles, mask = Tiles(measurement, taps, most=100), measurement.mask
     placed = placement.apply(mask, order=1)
     padded = np.pad(placed, ((0, 0), (0, 0), (MAX_SHIFT, MAX_SHIFT)), mode="mean")
     shifts = sorted(range(-MAX_SHIFT, MAX_SHIFT + 1), key=abs)

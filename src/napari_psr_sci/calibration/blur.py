@@ -13,8 +13,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from napari_psr_sci.arrays import Floats
 from napari_psr_sci.calibration.tiles import Tiles
+from napari_psr_sci.core.arrays import Floats
 
 _HALO = 5
 _LEAST_GAIN = 0.04

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from scipy import ndimage
 
-from napari_psr_sci.arrays import Array, Flags, Floats, as_numbers, describe_shape
+from napari_psr_sci.core.arrays import Array, Flags, Floats, as_numbers, describe_shape
 from napari_psr_sci.errors import InputError
 
 

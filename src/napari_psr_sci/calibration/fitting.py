@@ -1,4 +1,4 @@
-"""From a capture as the user gave it to a frame that the networks can trust."""
+"""From a capture as the user gave it to a measurement that the networks can trust."""
 
 from __future__ import annotations
 
@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from napari_psr_sci.arrays import Flags, Floats
 from napari_psr_sci.calibration.defects import Cleaned, clean
 from napari_psr_sci.calibration.held_out import held_out_error, telling_rows
 from napari_psr_sci.calibration.levels import estimate_black_level, estimate_noise
@@ -15,38 +14,40 @@ from napari_psr_sci.calibration.orientation import Oriented, orient
 from napari_psr_sci.calibration.placement import Placement
 from napari_psr_sci.calibration.search import match_rows
 from napari_psr_sci.calibration.step import choose_step
+from napari_psr_sci.core.arrays import Flags, Floats
+from napari_psr_sci.core.geometry import Geometry
+from napari_psr_sci.core.instrument import Calibration, Instrument
+from napari_psr_sci.core.layouts import Layout, find_layouts
+from napari_psr_sci.core.wavelengths import resolve_wavelengths
 from napari_psr_sci.errors import InputError
-from napari_psr_sci.frame import Frame
-from napari_psr_sci.geometry import Geometry
-from napari_psr_sci.instrument import Calibration, Instrument
-from napari_psr_sci.layouts import Layout, find_layouts
 from napari_psr_sci.models.store import Model
-from napari_psr_sci.result import Job, Progress
+from napari_psr_sci.physics.measurement import Measurement
+from napari_psr_sci.progress import Job, Progress
 from napari_psr_sci.settings import Settings
-from napari_psr_sci.wavelengths import resolve_wavelengths
 
 _WORTH_KEEPING = 0.98
 
 
 @dataclass(frozen=True, eq=False)
 class Prepared:
-    frame: Frame
+    measurement: Measurement
     geometry: Geometry
     unit: float
-    """The factor that takes the frame's snapshot back to the user's units."""
+    """The factor that takes the measurement's snapshot back to the user's units."""
     black_level: float
-    """In the user's units; already taken off the frame."""
+    """In the user's units; already taken off the measurement."""
     noise: float
     wavelengths: Floats | None
     instrument: Instrument
     report: list[str]
+    warnings: list[str]
 
 
 @dataclass(frozen=True, kw_only=True)
 class Aligning(Progress):
-    """Says that the slow part begins, and holds the frame as far as it is known."""
+    """Says that the slow part begins, and holds the measurement as far as it is known."""
 
-    frame: Frame
+    measurement: Measurement
     geometry: Geometry
     unit: float
     wavelengths: Floats | None
@@ -63,19 +64,21 @@ def prepare(
     if len({(each.geometry.direction, each.mask.shape) for each in layouts}) > 1:
         layouts = [min(layouts, key=lambda each: _trial(model, _frame(cleaned, each), 0.02))]
     layout = layouts[0]
-    frame = _frame(cleaned, layout)
+    measurement = _frame(cleaned, layout)
     _check_flat(instrument, layout)
-    oriented = orient(frame, layout.geometry) if settings.calibrate else Oriented(frame.mask)
-    frame = replace(frame, mask=oriented.mask)
+    oriented = (
+        orient(measurement, layout.geometry) if settings.calibrate else Oriented(measurement.mask)
+    )
+    measurement = replace(measurement, mask=oriented.mask)
     if not (oriented.faults or layout.transposed):
-        frame = replace(frame, gaps=_gaps(instrument, layout))
+        measurement = replace(measurement, gaps=_gaps(instrument, layout))
     start = oriented.placement
-    geometry, doubts = choose_step(frame, [each.geometry for each in layouts], start)
-    given = frame = replace(frame, shifts=geometry.shifts)
+    geometry, doubts = choose_step(measurement, [each.geometry for each in layouts], start)
+    given = measurement = replace(measurement, shifts=geometry.shifts)
 
     calibration = instrument.calibration
     if calibration and start is not None:
-        if oriented.faults or has_drifted(frame, start):
+        if oriented.faults or has_drifted(measurement, start):
             doubts.append("The mask has moved since it was calibrated, and is fitted again.")
         else:
             start = None
@@ -84,22 +87,26 @@ def prepare(
         yield Aligning(
             0.3,
             "Aligning the mask",
-            frame=replace(frame, mask=np.roll(frame.mask, round(start.y), 1), gaps=None),
+            measurement=replace(
+                measurement, mask=np.roll(measurement.mask, round(start.y), 1), gaps=None
+            ),
             geometry=geometry,
             unit=cleaned.unit,
             wavelengths=_wavelengths(instrument, layout, geometry)[0],
         )
-        fitted = fit_mask(frame, start)
-        frame = replace(frame, mask=fitted.mask, gaps=fitted.gaps)
+        fitted = fit_mask(measurement, start)
+        measurement = replace(measurement, mask=fitted.mask, gaps=fitted.gaps)
     # Which zeros are the mask's shadow, and which are dead pixels, is only now known for sure.
-    if fitted or frame.gaps is not None or geometry != first.geometry:
-        open_part = frame.mask if frame.gaps is None else frame.mask * ~frame.gaps
+    if fitted or measurement.gaps is not None or geometry != first.geometry:
+        open_part = (
+            measurement.mask if measurement.gaps is None else measurement.mask * ~measurement.gaps
+        )
         placed = Layout(geometry, geometry.from_canonical(open_part))
         cleaned = _clean(snapshot, instrument, placed)
-        frame = replace(_frame(cleaned, placed), mask=frame.mask, gaps=frame.gaps)
-    given = replace(given, snapshot=frame.snapshot, valid=frame.valid)
-    frame, black = _less_black(frame, settings, cleaned.unit)
-    noise = estimate_noise(frame) if fitted or settings.noise is None else settings.noise
+        measurement = replace(_frame(cleaned, placed), mask=measurement.mask, gaps=measurement.gaps)
+    given = replace(given, snapshot=measurement.snapshot, valid=measurement.valid)
+    measurement, black = _less_black(measurement, settings, cleaned.unit)
+    noise = estimate_noise(measurement) if fitted or settings.noise is None else settings.noise
     if fitted is not None:
         faults = ("transposed",) * layout.transposed + oriented.faults
         calibration = Calibration(" and ".join(faults))
@@ -109,11 +116,11 @@ def prepare(
             given, given_black = _less_black(given, settings, cleaned.unit)
             before = _trial(model, given, noise)
             yield Progress(0.8, "Testing the calibration")
-            after = _trial(model, frame, noise)
+            after = _trial(model, measurement, noise)
             if after < _WORTH_KEEPING * before:
                 calibration = _record(calibration, fitted, geometry)
             else:
-                frame, black, after, noise = given, given_black, before, estimate_noise(given)
+                measurement, black, after, noise = given, given_black, before, estimate_noise(given)
             calibration = replace(calibration, error_before=before, error_after=after)
     elif settings.calibrate and calibration is None:
         doubts.append("The snapshot is too small to check the mask against; it is used as given.")
@@ -121,7 +128,7 @@ def prepare(
     wavelengths, source = _wavelengths(instrument, layout, geometry)
     noise = noise if settings.noise is None else settings.noise
     levels = f"Noise {noise:.1%} ({'estimated' if settings.noise is None else 'given'})"
-    report = [f"{geometry}.", *doubts, source]
+    report = [f"{geometry}.", source]
     if instrument.direction is None and layout.known is None and len(layout.mask) == 1:
         report.append(
             f"The direction ({geometry.direction}) is assumed. If it is the opposite, "
@@ -132,37 +139,47 @@ def prepare(
     if cleaned.left_out:
         counts = ", ".join(f"{count} {name}" for name, count in cleaned.left_out.items())
         report.append(f"Pixels left out: {counts}.")
-    mask = frame.mask
-    if frame.gaps is not None and frame.gaps.any():
-        mask = np.where(frame.gaps, np.float32(np.nan), mask)
-        report.append(_describe_gaps(frame.gaps, geometry))
+    mask = measurement.mask
+    if measurement.gaps is not None and measurement.gaps.any():
+        mask = np.where(measurement.gaps, np.float32(np.nan), mask)
+        report.append(_describe_gaps(measurement.gaps, geometry))
     mask = geometry.from_canonical(mask)
     settled = replace(
-        instrument.told(shifts=geometry.shifts, direction=geometry.direction),
+        instrument.with_overrides(shifts=geometry.shifts, direction=geometry.direction),
         mask=mask[0] if len(mask) == 1 else mask,
         wavelengths=wavelengths,
         calibration=calibration,
     )
     return Prepared(
-        frame, geometry, cleaned.unit, black * cleaned.unit, noise, wavelengths, settled, report
+        measurement,
+        geometry,
+        cleaned.unit,
+        black * cleaned.unit,
+        noise,
+        wavelengths,
+        settled,
+        report,
+        doubts,
     )
 
 
-def _less_black(frame: Frame, settings: Settings, unit: float) -> tuple[Frame, float]:
+def _less_black(
+    measurement: Measurement, settings: Settings, unit: float
+) -> tuple[Measurement, float]:
     if settings.black_level is not None:
         black = settings.black_level / unit
     else:
-        black = estimate_black_level(frame) if settings.calibrate else 0.0
-    return replace(frame, snapshot=frame.snapshot - np.float32(black)), black
+        black = estimate_black_level(measurement) if settings.calibrate else 0.0
+    return replace(measurement, snapshot=measurement.snapshot - np.float32(black)), black
 
 
-def _frame(cleaned: Cleaned, layout: Layout) -> Frame:
+def _frame(cleaned: Cleaned, layout: Layout) -> Measurement:
     snapshot, valid, mask = map(
         layout.geometry.to_canonical, (cleaned.snapshot, cleaned.valid, layout.mask)
     )
     # A fractional last shift spills into one more column, which some files leave off.
     extra = ((0, 0), (0, mask.shape[2] + layout.geometry.span - snapshot.shape[1]))
-    return Frame(
+    return Measurement(
         np.pad(snapshot, extra),
         np.pad(valid, extra),
         np.ascontiguousarray(mask),
@@ -218,9 +235,9 @@ def _check_flat(instrument: Instrument, layout: Layout) -> None:
             )
 
 
-def _trial(model: Model, frame: Frame, noise: float) -> float:
+def _trial(model: Model, measurement: Measurement, noise: float) -> float:
     """The held-out error on a few strips, over their RMS."""
-    strips = frame.rows(telling_rows(frame))
+    strips = measurement.rows(telling_rows(measurement))
     return held_out_error(model, strips, noise) / float(np.sqrt(np.mean(strips.snapshot**2)))
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from scipy import ndimage, sparse
 from scipy.sparse.linalg import lsqr
 
-from napari_psr_sci.arrays import Array, Flags, Floats
+from napari_psr_sci.core.arrays import Array, Flags, Floats
 
 _DULLING_PIXELS = 0.15
 """Interpolation over less than this is not worth inverting: the mask as it is will do."""

@@ -10,8 +10,8 @@ import torch.nn.functional as F
 from scipy import fft, ndimage
 from torch import Tensor
 
-from napari_psr_sci.arrays import Floats
-from napari_psr_sci.frame import Frame
+from napari_psr_sci.core.arrays import Floats
+from napari_psr_sci.physics.measurement import Measurement
 
 MAX_SHIFT = 8
 MAX_ROTATION = 1.2
@@ -30,14 +30,14 @@ class Match:
     scale: float
 
 
-def match_rows(frame: Frame) -> Match:
+def match_rows(measurement: Measurement) -> Match:
     """Correlate the snapshot's streaks with those that the mask would give a flat scene.
 
     Dispersion smears the mask along x, so only displacement in y shows here. Rotation makes it
     grow along x, and magnification along y.
     """
-    seen = _streaks(frame.snapshot) * torch.tensor(frame.valid)
-    flat = frame.flat_response()
+    seen = _streaks(measurement.snapshot) * torch.tensor(measurement.valid)
+    flat = measurement.flat_response()
     expected = _streaks(flat) / max(float(flat.std()), 1e-20)
     height, width = seen.shape
     slopes = [
@@ -79,19 +79,19 @@ def match_rows(frame: Frame) -> Match:
     )
 
 
-def dispersion_profile(frame: Frame) -> Floats:
+def dispersion_profile(measurement: Measurement) -> Floats:
     """How much of the mask lands at each offset: the scene's mean spectrum, as the prism lays it.
 
     The mask is 2-D and in place to a pixel in y. The offsets run `MAX_SHIFT` past both ends.
     """
     margin = MAX_SHIFT
-    shape = [fft.next_fast_len(size + margin, real=True) for size in frame.snapshot.shape]
-    mask = frame.mask[0]
-    seen = fft.rfft2(_streaks(frame.snapshot).numpy(), shape)
+    shape = [fft.next_fast_len(size + margin, real=True) for size in measurement.snapshot.shape]
+    mask = measurement.mask[0]
+    seen = fft.rfft2(_streaks(measurement.snapshot).numpy(), shape)
     pattern = fft.rfft2(_streaks(mask).numpy(), shape)
     power = ndimage.uniform_filter(np.abs(pattern) ** 2, 15, mode=("wrap", "mirror"))
     profile = fft.irfft2(seen * pattern.conj() / (power + 3e-3 * power.mean()), shape)
-    span = frame.snapshot.shape[1] - mask.shape[1]
+    span = measurement.snapshot.shape[1] - mask.shape[1]
     return np.roll(profile, (1, margin), (0, 1))[:3, : span + 1 + 2 * margin].sum(0)
 
 

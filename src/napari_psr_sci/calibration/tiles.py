@@ -15,8 +15,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from napari_psr_sci.arrays import Floats
-from napari_psr_sci.frame import Frame
+from napari_psr_sci.core.arrays import Floats
+from napari_psr_sci.physics.measurement import Measurement
 
 MASK_FILTER = np.outer([1, -1], [1, -0.8])
 """Roughly whitens the scene's texture, which is what disturbs a fit of the mask."""
@@ -57,16 +57,16 @@ class Tiles:
     """Up to `most` tiles with `least_light` times the mean light or more, through a 2-D filter."""
 
     def __init__(
-        self, frame: Frame, taps: Floats, least_light: float = 0.5, most: int = 320
+        self, measurement: Measurement, taps: Floats, least_light: float = 0.5, most: int = 320
     ) -> None:
-        self.shifts, self._taps = frame.shifts, taps
-        self.shape = tuple(map(min, _SHAPE, frame.snapshot.shape))
+        self.shifts, self._taps = measurement.shifts, taps
+        self.shape = tuple(map(min, _SHAPE, measurement.snapshot.shape))
         corners = [
             torch.linspace(0, size - side, math.ceil(size / side)).round().long()
-            for size, side in zip(frame.snapshot.shape, self.shape, strict=True)
+            for size, side in zip(measurement.snapshot.shape, self.shape, strict=True)
         ]
         self.top, self.left = torch.cartesian_prod(*corners).T
-        snapshot, valid = torch.tensor(frame.snapshot), torch.tensor(frame.valid)
+        snapshot, valid = torch.tensor(measurement.snapshot), torch.tensor(measurement.valid)
         light = self._cut(snapshot * valid).mean((1, 2))
         light *= self._cut(valid).float().mean((1, 2)) > 0.8
         lit = torch.nonzero(light >= min(least_light * light.mean(), light.max()))[:, 0]
@@ -74,7 +74,7 @@ class Tiles:
         self.top, self.left = self.top[chosen[:most]], self.left[chosen[:most]]
 
         self.light = self._cut(snapshot).mean((1, 2))
-        self._brightness = self._cut(torch.tensor(frame.brightness()))
+        self._brightness = self._cut(torch.tensor(measurement.brightness()))
         self._usable = self._filter(self._cut(~valid).float(), np.abs(taps)) == 0
         self._usable[:, -1] = True
         self._target = self._filter(self._cut(snapshot), taps) * self._usable

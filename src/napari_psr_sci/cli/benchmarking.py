@@ -31,11 +31,12 @@ def benchmark(
     repeats: Annotated[int, Option(min=1, help="Timed runs on each cube.")] = 1,
 ) -> None:
     """Print accuracy, time and peak memory for each preset, size and device, beside any peers."""
-    from napari_psr_sci import benchmark as bench
-    from napari_psr_sci import io, synthetic
-    from napari_psr_sci.device import Device
+    from napari_psr_sci import io
+    from napari_psr_sci.datasets import synthetic
+    from napari_psr_sci.physics.device import Device
+    from napari_psr_sci.physics.simulation import random_mask
+    from napari_psr_sci.reconstruction import benchmark as bench
     from napari_psr_sci.settings import PRESETS, Quality, Settings
-    from napari_psr_sci.simulation import random_mask
     from napari_psr_sci.training.material import read_cubes
 
     presets = [Settings(cast(Quality, name)).quality for name in quality or PRESETS]

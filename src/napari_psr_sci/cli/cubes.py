@@ -41,7 +41,7 @@ def simulate(
 ) -> None:
     """Simulate a capture of a cube. The file holds snapshot, mask and ground truth."""
     from napari_psr_sci import api, io
-    from napari_psr_sci.arrays import describe_shape
+    from napari_psr_sci.core.arrays import describe_shape
 
     io.check_output(output, (".mat",), [cube, mask], overwrite)
     capture = api.simulate(
@@ -88,7 +88,7 @@ def evaluate(
         io.check_output(report, (".json",), [cube, truth, mask], overwrite)
     path = io.locate(cube)[0]
     if truth is None and path.is_dir():
-        from napari_psr_sci.benchmark import score_folder
+        from napari_psr_sci.reconstruction.benchmark import score_folder
 
         named, convention = score_folder(path, mask, quality, model), BENCHMARK_CONVENTION
         labels, scores = list(named), list(named.values())
@@ -127,7 +127,7 @@ def convert(
 ) -> None:
     """Write a cube in another format."""
     from napari_psr_sci import io
-    from napari_psr_sci.wavelengths import resolve_wavelengths
+    from napari_psr_sci.core.wavelengths import resolve_wavelengths
 
     io.check_output(output, io.CUBE_SUFFIXES, [cube], overwrite)
     found = io.read_cube(cube)

@@ -9,7 +9,7 @@ from typer import Option
 from napari_psr_sci.errors import InputError
 
 if TYPE_CHECKING:
-    from napari_psr_sci.result import Job
+    from napari_psr_sci.progress import Job
 
 T = TypeVar("T")
 
@@ -51,7 +51,7 @@ def numbers(text: str | None, option: str) -> list[float] | None:
 def with_progress_bar(job: Job[T], shown: bool = True) -> T:
     from tqdm import tqdm
 
-    from napari_psr_sci.result import Progress, finish
+    from napari_psr_sci.progress import Progress, finish
 
     with tqdm(
         total=1.0,

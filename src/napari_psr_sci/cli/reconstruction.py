@@ -64,7 +64,7 @@ def reconstruct(
 ) -> None:
     """Reconstruct the spectral cube of each snapshot."""
     from napari_psr_sci import io
-    from napari_psr_sci.region import Region
+    from napari_psr_sci.core.region import Region
 
     corners = shared.numbers(region, "--region")
     if corners is not None and len(corners) != 4:
@@ -78,7 +78,7 @@ def reconstruct(
     if scheduler and single:
         raise InputError("With --scheduler, the output is a folder.")
 
-    from napari_psr_sci import batch
+    from napari_psr_sci.reconstruction import batch
 
     known = {
         "bands": bands, "step": step, "shifts": shared.numbers(shifts, "--shifts"),
@@ -89,7 +89,7 @@ def reconstruct(
         "samples": samples, "seed": seed, "noise": noise, "black_level": black_level,
         "calibrate": calibrate, "device": device, "model": model,
     }  # fmt: skip
-    order = batch.Order(mask, profile, refine, known, chosen, box)
+    order = batch.BatchOptions(mask, profile, refine, known, chosen, box)
     if single:
         report = shared.with_progress_bar(order.carry_out(snapshots[0], output))
         typer.echo("\n".join([*report, f"Wrote {output}"]))
@@ -120,14 +120,15 @@ def calibrate(
     overwrite: shared.Overwrite = False,
 ) -> None:
     """Work out an instrument from one snapshot, and save it as a profile."""
-    from napari_psr_sci import api, io, stack
+    from napari_psr_sci import api, io
+    from napari_psr_sci.reconstruction import stack
 
     capture, settings = api.gather(
         snapshot, mask, None, bands=bands, step=step, shifts=shared.numbers(shifts, "--shifts"),
         direction=direction, wavelengths=wavelengths, dark=dark, flat=flat,
     )  # fmt: skip
     io.check_output(output, (io.PROFILE_SUFFIX,), [snapshot, mask, dark, flat], overwrite)
-    settings = settings.told(quality=quality, noise=noise, device=device)
+    settings = settings.with_overrides(quality=quality, noise=noise, device=device)
     prepared = shared.with_progress_bar(stack.calibrate(capture, settings))
     io.write_profile(output, prepared.instrument, settings)
     typer.echo("\n".join([*prepared.report, f"Wrote {output}"]))

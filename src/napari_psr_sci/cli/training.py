@@ -37,9 +37,9 @@ def train(
     device: shared.Where = "auto",
 ) -> None:
     """Train the networks on a folder of cubes. The same command goes on after a kill."""
-    from napari_psr_sci.training.plan import Plan, read_plan
+    from napari_psr_sci.training.plan import TrainConfig, read_plan
 
-    plan = read_plan(config) if config else Plan()
+    plan = read_plan(config) if config else TrainConfig()
     plan = replace(
         plan, cubes=cubes or plan.cubes, start=start or plan.start, masks=tuple(mask or plan.masks)
     )

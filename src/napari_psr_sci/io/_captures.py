@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from napari_psr_sci.capture import Capture
+from napari_psr_sci.core.capture import Capture
+from napari_psr_sci.core.instrument import Instrument
 from napari_psr_sci.errors import InputError
-from napari_psr_sci.instrument import Instrument
 from napari_psr_sci.io import _mat
 from napari_psr_sci.io._contents import Contents, Entry
 from napari_psr_sci.io._formats import READERS, inspect

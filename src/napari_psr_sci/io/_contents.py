@@ -11,11 +11,11 @@ from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
-from napari_psr_sci.arrays import Array, Floats, check_size, describe_shape
-from napari_psr_sci.cube import Cube
+from napari_psr_sci.core.arrays import Array, Floats, check_size, describe_shape
+from napari_psr_sci.core.cube import Cube
+from napari_psr_sci.core.geometry import MAX_BANDS, MIN_BANDS
+from napari_psr_sci.core.wavelengths import TSA, resolve_wavelengths
 from napari_psr_sci.errors import InputError, reading
-from napari_psr_sci.geometry import MAX_BANDS, MIN_BANDS
-from napari_psr_sci.wavelengths import TSA, resolve_wavelengths
 
 Role: TypeAlias = Literal["snapshot", "mask", "cube"]
 

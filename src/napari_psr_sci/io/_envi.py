@@ -11,8 +11,8 @@ from urllib.parse import quote, unquote
 
 import numpy as np
 
-from napari_psr_sci.arrays import Array
-from napari_psr_sci.cube import Cube
+from napari_psr_sci.core.arrays import Array
+from napari_psr_sci.core.cube import Cube
 from napari_psr_sci.errors import InputError
 from napari_psr_sci.io._contents import Contents, Entry, nanometres
 from napari_psr_sci.io._paths import atomic

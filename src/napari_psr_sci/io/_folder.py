@@ -10,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 
-from napari_psr_sci.arrays import Array, describe_shape
+from napari_psr_sci.core.arrays import Array, describe_shape
 from napari_psr_sci.errors import InputError
 from napari_psr_sci.io._contents import Contents, Entry, nanometres
 from napari_psr_sci.io._paths import visible

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import numpy as np
 
-from napari_psr_sci.arrays import Array
-from napari_psr_sci.cube import Cube
+from napari_psr_sci.core.arrays import Array
+from napari_psr_sci.core.cube import Cube
 from napari_psr_sci.errors import InputError, reading
 from napari_psr_sci.io import _envi, _folder, _mat, _numpy, _png, _tiff
 from napari_psr_sci.io._contents import Contents

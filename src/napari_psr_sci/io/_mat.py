@@ -12,8 +12,8 @@ import h5py
 import numpy as np
 from scipy import io, sparse
 
-from napari_psr_sci.arrays import Array
-from napari_psr_sci.cube import Cube
+from napari_psr_sci.core.arrays import Array
+from napari_psr_sci.core.cube import Cube
 from napari_psr_sci.errors import InputError
 from napari_psr_sci.io._contents import Contents, Entry
 from napari_psr_sci.io._paths import atomic

@@ -10,8 +10,8 @@ from typing import IO
 import numpy as np
 from numpy.lib import format as npy
 
-from napari_psr_sci.arrays import Array
-from napari_psr_sci.cube import Cube
+from napari_psr_sci.core.arrays import Array
+from napari_psr_sci.core.cube import Cube
 from napari_psr_sci.io._contents import Contents, Entry
 from napari_psr_sci.io._paths import atomic
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import imagecodecs
 
-from napari_psr_sci.arrays import Array
+from napari_psr_sci.core.arrays import Array
 from napari_psr_sci.io._contents import Contents, Entry, grey
 
 

@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
+from napari_psr_sci.core.instrument import Calibration, Instrument
 from napari_psr_sci.errors import InputError, reading
-from napari_psr_sci.instrument import Calibration, Instrument
 from napari_psr_sci.io import _numpy
 from napari_psr_sci.io._paths import PathLike, atomic, locate
 from napari_psr_sci.settings import Settings

@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 
 from napari_psr_sci.analysis.spectra import Spectrum
-from napari_psr_sci.arrays import Floats
+from napari_psr_sci.core.arrays import Floats
 from napari_psr_sci.errors import InputError, reading
 from napari_psr_sci.io._contents import nanometres
 from napari_psr_sci.io._paths import PathLike, atomic, locate

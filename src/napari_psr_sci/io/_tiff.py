@@ -11,8 +11,8 @@ from xml.etree import ElementTree
 import numpy as np
 import tifffile
 
-from napari_psr_sci.arrays import Array
-from napari_psr_sci.cube import Cube
+from napari_psr_sci.core.arrays import Array
+from napari_psr_sci.core.cube import Cube
 from napari_psr_sci.io._contents import Contents, Entry, grey, nanometres
 from napari_psr_sci.io._paths import atomic
 

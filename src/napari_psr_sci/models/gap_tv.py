@@ -8,7 +8,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from napari_psr_sci.models.problem import Problem
+from napari_psr_sci.method.problem import Problem
 
 ROUNDS = 10
 _ITERATIONS = 10

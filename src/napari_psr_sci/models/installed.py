@@ -12,11 +12,11 @@ from typing import Any
 
 import platformdirs
 
-from napari_psr_sci.arrays import Array
+from napari_psr_sci.core.arrays import Array
 from napari_psr_sci.errors import InputError, reading
 from napari_psr_sci.models.trained_mask import TrainedMask
 
-BUILTIN = Path(__file__).parent / "builtin"
+BUILTIN = Path(__file__).parent / "builtin" / "weights"
 FORMAT, FORMAT_VERSION = "psr-sci-model", 2
 PAPER = "paper"
 NETWORKS = ("predictor", "urse", "refiner")

@@ -17,11 +17,11 @@ from torch import Tensor, nn
 
 from napari_psr_sci import io
 from napari_psr_sci.errors import InputError
+from napari_psr_sci.models.builtin.predictor import Predictor, QuickPredictor
+from napari_psr_sci.models.builtin.refiner import Refiner
+from napari_psr_sci.models.builtin.urse import URSe
 from napari_psr_sci.models.installed import FORMAT, NETWORKS, read_card
 from napari_psr_sci.models.paper.folder import Paper
-from napari_psr_sci.models.predictor import Predictor, QuickPredictor
-from napari_psr_sci.models.refiner import Refiner
-from napari_psr_sci.models.urse import URSe
 
 
 @dataclass(frozen=True)

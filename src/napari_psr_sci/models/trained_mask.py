@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from napari_psr_sci.arrays import Array
-from napari_psr_sci.known_instruments import BENCHMARK, recognise, signature
+from napari_psr_sci.core.arrays import Array
+from napari_psr_sci.core.known_instruments import BENCHMARK, recognise, signature
 
 _MOST_DIFFERENT_BITS = 6
 

@@ -23,7 +23,7 @@ from napari_psr_sci.plugin.reconstruct import inputs
 from napari_psr_sci.plugin.reconstruct.settings_form import ModelChoice
 from napari_psr_sci.plugin.runner import Runner
 from napari_psr_sci.plugin.spectrum.plot import ThemedPlot
-from napari_psr_sci.result import Job, Progress
+from napari_psr_sci.progress import Job, Progress
 from napari_psr_sci.settings import Settings
 
 if TYPE_CHECKING:
@@ -92,7 +92,7 @@ class AdaptWidget(Container[Any]):
             known, mask = self.geometry.known(), self.mask.value
             if mask is None:
                 raise InputError("Open the instrument's mask first.")
-            instrument = inputs.instrument_of(mask).told(**known)
+            instrument = inputs.instrument_of(mask).with_overrides(**known)
             chosen = self.snapshot.value
             captures = [] if chosen is None else [inputs.capture_of(chosen, mask, **known)]
             cubes = [

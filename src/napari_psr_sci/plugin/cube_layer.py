@@ -10,8 +10,8 @@ import numpy as np
 
 from napari_psr_sci import io
 from napari_psr_sci.analysis.spectra import Spectrum
-from napari_psr_sci.arrays import Array, Floats
-from napari_psr_sci.cube import Cube
+from napari_psr_sci.core.arrays import Array, Floats
+from napari_psr_sci.core.cube import Cube
 from napari_psr_sci.errors import InputError
 from napari_psr_sci.plugin.layer_data import band_axis, own_axes, record_of
 

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import napari
 
+from napari_psr_sci.datasets.samples import sample_path
 from napari_psr_sci.plugin.controls import PLUGIN, dock_spectrum
-from napari_psr_sci.samples import sample_path
 
 
 def open_demo(sample: str, viewer: napari.Viewer | None = None) -> napari.Viewer:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from napari_psr_sci.geometry import DIRECTIONS, MAX_BANDS, MIN_BANDS
+from napari_psr_sci.core.geometry import DIRECTIONS, MAX_BANDS, MIN_BANDS
 from napari_psr_sci.plugin.controls import Choice, number_in, numbers_in, text_box
 
 

@@ -12,8 +12,8 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 
 from napari_psr_sci.analysis.colour import shows_true_colour
-from napari_psr_sci.arrays import Array, Floats
-from napari_psr_sci.cube import Cube
+from napari_psr_sci.core.arrays import Array, Floats
+from napari_psr_sci.core.cube import Cube
 
 RECORD = "psr_sci"
 PINS, DRAWN = "psr_sci_pins", "psr_sci_regions"

@@ -8,8 +8,8 @@ from pathlib import Path
 import numpy as np
 
 from napari_psr_sci import io
+from napari_psr_sci.core.geometry import MAX_BANDS, MIN_BANDS
 from napari_psr_sci.errors import InputError
-from napari_psr_sci.geometry import MAX_BANDS, MIN_BANDS
 from napari_psr_sci.plugin.display import for_open_viewer
 from napari_psr_sci.plugin.layer_data import LayerData, cube_image, image, pixel_options
 

@@ -12,7 +12,7 @@ from qtpy.QtCore import QObject
 
 from napari_psr_sci.errors import explain
 from napari_psr_sci.plugin.controls import Message, form, row
-from napari_psr_sci.result import Job, Progress, relay
+from napari_psr_sci.progress import Job, Progress, relay
 
 T = TypeVar("T")
 

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from functools import partial
 
+from napari_psr_sci.datasets.samples import DOWNLOADS, sample_path
 from napari_psr_sci.plugin.layer_data import LayerData
 from napari_psr_sci.plugin.reader import read
-from napari_psr_sci.samples import DOWNLOADS, sample_path
 
 
 def load(name: str) -> list[LayerData]:

@@ -9,7 +9,8 @@ import numpy as np
 from magicgui.widgets import Container, FloatSpinBox, PushButton, SpinBox
 
 from napari_psr_sci import io
-from napari_psr_sci.capture import Capture
+from napari_psr_sci.core.capture import Capture
+from napari_psr_sci.core.wavelengths import resolve_wavelengths
 from napari_psr_sci.errors import InputError
 from napari_psr_sci.plugin import controls
 from napari_psr_sci.plugin.arrangement import plane_options
@@ -21,7 +22,6 @@ from napari_psr_sci.plugin.layer_data import cube_image, image
 from napari_psr_sci.plugin.reconstruct.inputs import instrument_of
 from napari_psr_sci.plugin.runner import Runner
 from napari_psr_sci.settings import LIMITS
-from napari_psr_sci.wavelengths import resolve_wavelengths
 
 if TYPE_CHECKING:
     from napari.components import ViewerModel

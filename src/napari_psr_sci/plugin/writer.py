@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from napari_psr_sci import io
-from napari_psr_sci.cube import Cube
+from napari_psr_sci.core.cube import Cube
 from napari_psr_sci.errors import InputError
 from napari_psr_sci.plugin.cube_layer import pixel_size, stated_wavelengths
 from napari_psr_sci.plugin.layer_data import band_axis, own_axes, record_of

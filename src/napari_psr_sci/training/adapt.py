@@ -9,15 +9,16 @@ from pathlib import Path
 
 import torch
 
-from napari_psr_sci import io, pipeline
-from napari_psr_sci.capture import Capture
-from napari_psr_sci.cube import Cube
-from napari_psr_sci.device import Device
+from napari_psr_sci import io
+from napari_psr_sci.core.capture import Capture
+from napari_psr_sci.core.cube import Cube
+from napari_psr_sci.core.instrument import Instrument
 from napari_psr_sci.errors import InputError
-from napari_psr_sci.instrument import Instrument
 from napari_psr_sci.models import store
 from napari_psr_sci.models.trained_mask import TrainedMask
-from napari_psr_sci.result import Job, Progress, relay
+from napari_psr_sci.physics.device import Device
+from napari_psr_sci.progress import Job, Progress, relay
+from napari_psr_sci.reconstruction import pipeline
 from napari_psr_sci.settings import Settings
 from napari_psr_sci.training.courses import Course, FromCubes, FromSnapshots
 from napari_psr_sci.training.loop import Clock, optimise
@@ -75,15 +76,15 @@ def adapt(
         for frame in capture.snapshot.reshape(-1, *capture.snapshot.shape[-2:]):
             job = pipeline.calibrate(replace(capture, snapshot=frame), settings)
             prepared.append((yield from relay(job, lambda event: Progress(0, event.message))))
-    dice = random.Random(settings.seed)
+    rng = random.Random(settings.seed)
     course: Course
     if cubes:
         noise = prepared[0].noise if prepared else settings.noise or 0.0
         course = FromCubes(
-            model, cubes, prepared[0].instrument if prepared else instrument, noise, dice
+            model, cubes, prepared[0].instrument if prepared else instrument, noise, rng
         )
     else:
-        course = FromSnapshots(model, prepared, dice)
+        course = FromSnapshots(model, prepared, rng)
 
     yield Progress(0.0, "Validating")
     before = best = course.score()

@@ -10,8 +10,9 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from napari_psr_sci.models.problem import BandMap, Problem
-from napari_psr_sci.physics import Cassi, noise_variance
+from napari_psr_sci.method.problem import BandMap, Problem
+from napari_psr_sci.physics.noise import noise_variance
+from napari_psr_sci.physics.operator import Cassi
 from napari_psr_sci.training.material import GRID
 from napari_psr_sci.training.plan import Rig
 

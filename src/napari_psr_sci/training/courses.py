@@ -13,18 +13,18 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from napari_psr_sci.arrays import Floats
 from napari_psr_sci.calibration.fitting import Prepared
 from napari_psr_sci.calibration.held_out import held_out_error
-from napari_psr_sci.cube import Cube
+from napari_psr_sci.core.arrays import Floats
+from napari_psr_sci.core.cube import Cube
+from napari_psr_sci.core.instrument import Instrument
+from napari_psr_sci.core.layouts import mask_planes, sheared_layout
 from napari_psr_sci.errors import InputError
-from napari_psr_sci.frame import Frame
-from napari_psr_sci.instrument import Instrument
-from napari_psr_sci.layouts import mask_planes, sheared_layout
-from napari_psr_sci.models.problem import Problem
+from napari_psr_sci.method.problem import Problem
 from napari_psr_sci.models.store import Model, copied
-from napari_psr_sci.physics import noise_variance
-from napari_psr_sci.simulation import Sensor, simulate
+from napari_psr_sci.physics.measurement import Measurement
+from napari_psr_sci.physics.noise import noise_variance
+from napari_psr_sci.physics.simulation import Sensor, simulate
 from napari_psr_sci.training import material, objectives
 from napari_psr_sci.training.batches import Batch
 
@@ -53,9 +53,9 @@ class FromCubes:
         cubes: Sequence[Cube],
         instrument: Instrument,
         noise: float,
-        dice: random.Random,
+        rng: random.Random,
     ) -> None:
-        self._model, self._noise, self._dice = model, noise, dice
+        self._model, self._noise, self._rng = model, noise, rng
         scenes = []
         for number, cube in enumerate(cubes, 1):
             capture = simulate(material.checked(cube, f"Cube {number}"), instrument, Sensor())
@@ -75,8 +75,8 @@ class FromCubes:
         self._held_out = [self._capture(strip) for strip in held_out]
 
     def loss(self) -> Tensor:
-        axes = tuple(axis for axis in (1, 2) if self._dice.random() < 0.5)
-        strip = np.flip(self._dice.choice(self._taught), axes)
+        axes = tuple(axis for axis in (1, 2) if self._rng.random() < 0.5)
+        strip = np.flip(self._rng.choice(self._taught), axes)
         return objectives.predictor_loss(self._model, self._capture(strip))
 
     @torch.no_grad()
@@ -88,12 +88,12 @@ class FromCubes:
 
     def _capture(self, strip: Floats) -> Batch:
         size = strip.shape[1], min(strip.shape[2], _COLUMNS)
-        truth, mask = (_part(array, size, self._dice) for array in (strip, self._mask))
-        frame = Frame.of(truth, mask, self._shifts)
+        truth, mask = (_part(array, size, self._rng) for array in (strip, self._mask))
+        frame = Measurement.of(truth, mask, self._shifts)
         deviation = noise_variance(torch.tensor(frame.snapshot), self._noise).sqrt().numpy()
-        noise = np.random.default_rng(self._dice.getrandbits(32)).normal(0, deviation)
+        noise = np.random.default_rng(self._rng.getrandbits(32)).normal(0, deviation)
         frame = replace(frame, snapshot=(frame.snapshot + noise).astype(np.float32))
-        problem = Problem.pose(frame, self._noise, self._model.device)
+        problem = Problem.from_measurement(frame, self._noise, self._model.device)
         return Batch(problem.admit(truth), problem)
 
 
@@ -103,12 +103,12 @@ class FromSnapshots:
     That says nothing of what a snapshot cannot see, so the cube is held near the first model's.
     """
 
-    def __init__(self, model: Model, prepared: Sequence[Prepared], dice: random.Random) -> None:
-        self._model, self._first, self._dice = model, copied(model, model.device), dice
+    def __init__(self, model: Model, prepared: Sequence[Prepared], rng: random.Random) -> None:
+        self._model, self._first, self._rng = model, copied(model, model.device), rng
         self._anchors: dict[int, Tensor] = {}
         strips = []
         for each in prepared:
-            frame = replace(each.frame.without_bare_rows(), gaps=None)
+            frame = replace(each.measurement.without_bare_rows(), gaps=None)
             width = frame.mask.shape[2]
             parts = [
                 frame.rows(rows).columns(left, min(left + _COLUMNS, width))
@@ -119,11 +119,11 @@ class FromSnapshots:
         self._taught, self._held_out = _hold_out(strips)
 
     def loss(self) -> Tensor:
-        index = self._dice.randrange(len(self._taught))
-        problem = Problem.pose(*self._taught[index], self._model.device)
+        index = self._rng.randrange(len(self._taught))
+        problem = Problem.from_measurement(*self._taught[index], self._model.device)
         if index not in self._anchors:
             self._anchors[index] = self._first.predictor.last(problem).cube().cpu()
-        draws = np.random.default_rng(self._dice.getrandbits(32)).random(problem.valid.shape)
+        draws = np.random.default_rng(self._rng.getrandbits(32)).random(problem.valid.shape)
         hidden = problem.valid * problem.valid.new_tensor(draws < _HIDDEN_SHARE)
         stage = self._model.predictor.last(replace(problem, valid=problem.valid - hidden))
         cube, anchor = stage.cube(), self._anchors[index].to(hidden.device)
@@ -165,6 +165,6 @@ def _hold_out(images: list[list[tuple[T, float]]]) -> tuple[list[T], list[T]]:
     return taught, held_out[:: math.ceil(len(held_out) / _MOST_HELD_OUT)]
 
 
-def _part(array: Floats, size: tuple[int, int], dice: random.Random) -> Floats:
-    top, left = (dice.randint(0, n - side) for n, side in zip(array.shape[1:], size, strict=True))
+def _part(array: Floats, size: tuple[int, int], rng: random.Random) -> Floats:
+    top, left = (rng.randint(0, n - side) for n, side in zip(array.shape[1:], size, strict=True))
     return np.ascontiguousarray(array[:, top : top + size[0], left : left + size[1]])

@@ -5,11 +5,11 @@ from __future__ import annotations
 import torch
 
 from napari_psr_sci import io
+from napari_psr_sci.core.layouts import mask_planes
 from napari_psr_sci.errors import InputError
-from napari_psr_sci.layouts import mask_planes
 from napari_psr_sci.training import material
 from napari_psr_sci.training.batches import PlainSimulator, Simulator
-from napari_psr_sci.training.plan import Plan
+from napari_psr_sci.training.plan import TrainConfig
 from napari_psr_sci.training.scenes import Painter, mask_bank
 from napari_psr_sci.training.textures import Textures
 
@@ -19,7 +19,9 @@ _VALIDATION_BATCHES = 8
 class Data:
     """`draws` has one source of batches a rig, to be taken in the given `order`."""
 
-    def __init__(self, plan: Plan, device: torch.device, seed: int, plain: bool = False) -> None:
+    def __init__(
+        self, plan: TrainConfig, device: torch.device, seed: int, plain: bool = False
+    ) -> None:
         """`plain` captures are clean, and all through the plan's first mask."""
         assert plan.batch is not None
         assert plan.scenes is not None

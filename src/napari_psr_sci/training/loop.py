@@ -10,7 +10,7 @@ from typing import TypeAlias
 import torch
 from torch import Tensor
 
-from napari_psr_sci import memory
+from napari_psr_sci.reconstruction import memory
 from napari_psr_sci.training.muon import Muon
 
 Mean: TypeAlias = Callable[[Tensor], Tensor]

@@ -11,10 +11,10 @@ from PIL import Image
 from torch import Tensor
 
 from napari_psr_sci import io
-from napari_psr_sci.arrays import as_numbers
-from napari_psr_sci.cube import Cube
+from napari_psr_sci.core.arrays import as_numbers
+from napari_psr_sci.core.cube import Cube
+from napari_psr_sci.core.wavelengths import resampling_matrix
 from napari_psr_sci.errors import InputError
-from napari_psr_sci.wavelengths import resampling_matrix
 
 GRID = np.linspace(400.0, 700.0, 31)
 """The wavelengths of the scenes that captures are simulated from."""

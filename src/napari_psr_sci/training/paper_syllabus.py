@@ -14,18 +14,18 @@ from torch import Tensor
 
 from napari_psr_sci import io
 from napari_psr_sci.errors import InputError
+from napari_psr_sci.models.builtin.urse import split_frequencies
 from napari_psr_sci.models.installed import NETWORKS, read_card
 from napari_psr_sci.models.paper import folder as paper_folder
 from napari_psr_sci.models.paper.checkpoints import under
 from napari_psr_sci.models.paper.folder import Paper
 from napari_psr_sci.models.paper.hourglass import SIDE
 from napari_psr_sci.models.paper.refiner import Levels, noise_schedule
-from napari_psr_sci.models.urse import split_frequencies
 from napari_psr_sci.training.batches import Batch
 from napari_psr_sci.training.loop import Clock
 from napari_psr_sci.training.muon import ADAM_GAIN, Muon
 from napari_psr_sci.training.objectives import colours, psnr
-from napari_psr_sci.training.plan import Plan, Rig
+from napari_psr_sci.training.plan import Rig, TrainConfig
 from napari_psr_sci.training.syllabus import Phase
 
 _TRAINED = {
@@ -43,7 +43,11 @@ class PaperSyllabus:
     plain = True
 
     def __init__(
-        self, plan: Plan, name: str, config: Mapping[str, Any] | None, saved: Mapping[str, Tensor]
+        self,
+        plan: TrainConfig,
+        name: str,
+        config: Mapping[str, Any] | None,
+        saved: Mapping[str, Tensor],
     ) -> None:
         self._start = card = read_card(plan.folder)
         if not plan.masks:
@@ -56,7 +60,7 @@ class PaperSyllabus:
             raise InputError(f"The URSe of {card.folder.name} is untrained. Train that first.")
 
     @staticmethod
-    def sized(plan: Plan, device: torch.device) -> Plan:
+    def sized(plan: TrainConfig, device: torch.device) -> TrainConfig:
         batch = plan.batch or (1, SIDE, SIDE)
         if any(side % 32 or side > SIDE for side in batch[1:]):
             raise InputError(f"The paper's models take crops in multiples of 32, up to {SIDE}.")

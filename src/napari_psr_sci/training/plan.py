@@ -7,8 +7,8 @@ from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
 from typing import Any
 
+from napari_psr_sci.core.geometry import Geometry
 from napari_psr_sci.errors import InputError
-from napari_psr_sci.geometry import Geometry
 from napari_psr_sci.models import installed
 
 MINUTES = {"predictor": 7.5, "urse": 0.5, "refiner": 2.0, "quick": 0.0}
@@ -44,7 +44,7 @@ RIGS = (
 
 
 @dataclass(frozen=True)
-class Plan:
+class TrainConfig:
     cubes: Path | None = None
     """A folder of cubes. One in ten is held out, for the validation curves."""
     only: tuple[str, ...] = ()
@@ -95,7 +95,7 @@ class Plan:
         """Of the first weights, if they have one."""
         return None if self.start in ("builtin", "scratch") else installed.named(self.start)
 
-    def lasting(self, minutes: float | None, only: str | None = None) -> Plan:
+    def lasting(self, minutes: float | None, only: str | None = None) -> TrainConfig:
         """The phases, or only one, sharing this many minutes in the plan's proportions."""
         usual = PAPER_MINUTES if installed.is_paper(self.folder) else MINUTES
         if foreign := {*self.minutes, *filter(None, [only])} - usual.keys():
@@ -111,13 +111,13 @@ class Plan:
         return replace(self, minutes={name: factor * kept[name] for name in kept if kept[name]})
 
 
-def read_plan(path: Path) -> Plan:
+def read_plan(path: Path) -> TrainConfig:
     """Paths in the file are relative to it."""
     try:
         stated: dict[str, Any] = tomllib.loads(path.read_text(encoding="utf-8-sig"))
     except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
         raise InputError(f"{path.name} is not TOML in UTF-8: {error}") from None
-    if unknown := stated.keys() - {each.name for each in fields(Plan)}:
+    if unknown := stated.keys() - {each.name for each in fields(TrainConfig)}:
         raise InputError(f"{path.name} has unknown keys: {', '.join(sorted(unknown))}.")
     try:
         for key, value in stated.items():
@@ -132,6 +132,6 @@ def read_plan(path: Path) -> Plan:
                 stated[key] = tuple(Rig(**each) for each in value)
             elif isinstance(value, list):
                 stated[key] = tuple(value)
-        return Plan(**stated)
+        return TrainConfig(**stated)
     except (TypeError, AttributeError) as error:
         raise InputError(f"{path.name} has a value of the wrong kind: {error}") from None

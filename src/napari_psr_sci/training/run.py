@@ -19,17 +19,17 @@ from safetensors.torch import save_file
 from torch.utils.tensorboard import SummaryWriter
 
 from napari_psr_sci import io
-from napari_psr_sci.device import Device
 from napari_psr_sci.errors import InputError
 from napari_psr_sci.models import installed
-from napari_psr_sci.result import Job, Progress
+from napari_psr_sci.physics.device import Device
+from napari_psr_sci.progress import Job, Progress
 from napari_psr_sci.training.batches import Batch
 from napari_psr_sci.training.data import Data
 from napari_psr_sci.training.loop import Clock, optimise
 from napari_psr_sci.training.muon import Muon
 from napari_psr_sci.training.paper_syllabus import PaperSyllabus
-from napari_psr_sci.training.plan import Plan
-from napari_psr_sci.training.syllabus import BuiltinSyllabus, Measure, Syllabus
+from napari_psr_sci.training.plan import TrainConfig
+from napari_psr_sci.training.syllabus import BuiltinSyllabus, Measure, TrainingTask
 
 CHECKPOINT = "checkpoint.safetensors"
 _CHECKPOINT_SECONDS = 20
@@ -38,7 +38,7 @@ _WORK_PER_SAVE = 20
 _VALIDATIONS = 12
 
 
-def train(plan: Plan, folder: Path, device: str = "auto") -> Job[list[str]]:
+def train(plan: TrainConfig, folder: Path, device: str = "auto") -> Job[list[str]]:
     """Train into a model folder, or go on with the run that was cut off there. Returns a report."""
     wanted = Device.named(device).torch_device
     team = Accelerator(cpu=wanted.type == "cpu")
@@ -47,7 +47,9 @@ def train(plan: Plan, folder: Path, device: str = "auto") -> Job[list[str]]:
 
 
 class _Run:
-    def __init__(self, plan: Plan, folder: Path, team: Accelerator, device: torch.device) -> None:
+    def __init__(
+        self, plan: TrainConfig, folder: Path, team: Accelerator, device: torch.device
+    ) -> None:
         self._folder, self._team, self._device = folder, team, device
         family = PaperSyllabus if installed.is_paper(plan.folder) else BuiltinSyllabus
         self._plan = plan = family.sized(plan.lasting(None), device)
@@ -57,7 +59,7 @@ class _Run:
         steps = sum(clock["steps"] for clock in self._record["clocks"].values())
         self._seed = plan.seed + 1000 * steps + team.process_index
         torch.manual_seed(plan.seed)
-        self._syllabus: Syllabus = family(
+        self._syllabus: TrainingTask = family(
             plan, folder.resolve().name, self._record.get("model"), self._saved
         )
         team.wait_for_everyone()

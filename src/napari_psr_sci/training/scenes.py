@@ -43,7 +43,7 @@ class Painter:
         draw = self._draw
         mix = {kind: share for kind, share in _MIX.items() if kind != "photo" or self._photos}
         kinds = (
-            ["real"] * count if only_real else draw.dice.choices([*mix], [*mix.values()], k=count)
+            ["real"] * count if only_real else draw.rng.choices([*mix], [*mix.values()], k=count)
         )
         bank = self._nm.new_empty((count, draw.side, draw.side, len(GRID)), dtype=torch.half)
         for index, kind in enumerate(kinds):
@@ -53,14 +53,14 @@ class Painter:
 
     def real(self) -> Tensor:
         return self._draw.view(
-            self._draw.dice.choice(self._cubes), self._draw.log_uniform(0.42, 1.4)
+            self._draw.rng.choice(self._cubes), self._draw.log_uniform(0.42, 1.4)
         )
 
     def photo(self) -> Tensor:
         """A photograph whose hues take the fine structure of real spectra of like colour."""
         draw, light = self._draw, self._photograph()
         if draw.chance(0.4):
-            light = light[draw.dice.sample(range(3), 3)]
+            light = light[draw.rng.sample(range(3), 3)]
         soft, total = blur(light, 0.7).flatten(1).T, light.sum(0).flatten()
         hues = soft / (soft.sum(1, keepdim=True) + 1e-3)
         anchors, offered = hues[torch.multinomial(total + 1e-4, 12)], self._pick(300)
@@ -71,7 +71,7 @@ class Painter:
 
     def shapes(self) -> Tensor:
         """Discs, boxes and rings in flat colours, the small ones in front."""
-        draw, count = self._draw, self._draw.dice.choice((15, 40, 90))
+        draw, count = self._draw, self._draw.rng.choice((15, 40, 90))
         axis = torch.linspace(0, 1, 2 * draw.side, device=draw.device)
         label = torch.full((len(axis), len(axis)), count, device=draw.device)
         upright = draw.chance(0.5)
@@ -85,7 +85,7 @@ class Painter:
             short *= draw.log_uniform(1, 8) ** draw.chance(0.5)
             reach = (torch.maximum if draw.chance(0.5) else torch.hypot)(long, short) / size
             label.masked_fill_((reach < 1) & (reach >= 0.8 * draw.chance(0.2)), index)
-        palette = self._pick(draw.dice.choice((4, 8, 100)))
+        palette = self._pick(draw.rng.choice((4, 8, 100)))
         colours = self._spectra[palette[torch.randint(len(palette), (count + 1,))]]
         colours = colours * 20 ** -draw.rand(count + 1, 1).square()
         colours[count] *= draw.uniform(0.02, 0.5)
@@ -101,7 +101,7 @@ class Painter:
         return torch.stack([
             self._line(draw.uniform(440, 660), draw.uniform(7, 25)) * draw.uniform(0.3, 1)
             * self._structure(cells, draw.uniform(0.7, 2.5))
-            for _ in range(draw.dice.randint(1, 5))
+            for _ in range(draw.rng.randint(1, 5))
         ]).sum(0)  # fmt: skip
 
     def stained(self) -> Tensor:
@@ -135,7 +135,7 @@ class Painter:
 
     def _photograph(self) -> Tensor:
         draw = self._draw
-        linear = (draw.dice.choice(self._photos).to(draw.device) / 255) ** draw.uniform(1.6, 2.4)
+        linear = (draw.rng.choice(self._photos).to(draw.device) / 255) ** draw.uniform(1.6, 2.4)
         return draw.view(linear, draw.uniform(0.55, 1.15)) + draw.uniform(0, 0.01)
 
     def _pick(self, count: int) -> Tensor:
@@ -153,7 +153,7 @@ class Painter:
             lambda: (draw.rand() < draw.log_uniform(5e-4, 1e-2)) * draw.rand() * (cells + 0.01),
             lambda: cells * torch.exp(0.5 * draw.field(12, 24)),
         ]
-        amount = draw.dice.choice(kinds)()
+        amount = draw.rng.choice(kinds)()
         amount = blur(amount * torch.exp(draw.uniform(0.05, 0.5) * draw.field(1.7, 10)), softness)
         return amount / (amount.max() + 1e-6) + draw.uniform(0, 0.01)
 
@@ -170,15 +170,15 @@ def mask_bank(draw: Textures, measured: list[Tensor], count: int) -> Tensor:
     masks = []
     for index in range(count):
         if measured and index % 2:
-            mask = draw.dice.choice(measured).to(draw.device)
+            mask = draw.rng.choice(measured).to(draw.device)
             rows, columns = (
-                (torch.arange(draw.side) + draw.dice.randrange(n)) % n for n in mask.shape
+                (torch.arange(draw.side) + draw.rng.randrange(n)) % n for n in mask.shape
             )
             masks.append(
-                mask[rows[:, None], columns].rot90(draw.chance(0.5) * draw.dice.randrange(4))
+                mask[rows[:, None], columns].rot90(draw.chance(0.5) * draw.rng.randrange(4))
             )
             continue
-        grain, fine = draw.dice.choice((1, 1, 2, 2, draw.uniform(1, 3.2))), 4 * draw.side
+        grain, fine = draw.rng.choice((1, 1, 2, 2, draw.uniform(1, 3.2))), 4 * draw.side
         cells = (draw.rand() < draw.uniform(0.35, 0.6)).float()[None]
         mask = F.avg_pool2d(F.interpolate(cells, scale_factor=4 * grain)[..., :fine, :fine], 4)[0]
         if draw.chance(0.4):

@@ -13,13 +13,13 @@ import torch
 from torch import Tensor
 
 from napari_psr_sci.models import store
-from napari_psr_sci.models.predictor import Predictor, QuickPredictor
-from napari_psr_sci.models.unet import UNet
+from napari_psr_sci.models.builtin.predictor import Predictor, QuickPredictor
+from napari_psr_sci.models.builtin.unet import UNet
 from napari_psr_sci.training.batches import Batch
 from napari_psr_sci.training.loop import Clock
 from napari_psr_sci.training.muon import Muon
 from napari_psr_sci.training.objectives import OBJECTIVES
-from napari_psr_sci.training.plan import Plan
+from napari_psr_sci.training.plan import TrainConfig
 
 Measure: TypeAlias = Callable[[Batch], Tensor]
 
@@ -40,7 +40,7 @@ class Phase:
     """Whether a step can be recorded as a CUDA graph."""
 
 
-class Syllabus(Protocol):
+class TrainingTask(Protocol):
     plain: bool
     """Whether its captures are clean, and all through one mask."""
 
@@ -61,7 +61,11 @@ class BuiltinSyllabus:
     plain = False
 
     def __init__(
-        self, plan: Plan, name: str, config: Mapping[str, Any] | None, saved: Mapping[str, Tensor]
+        self,
+        plan: TrainConfig,
+        name: str,
+        config: Mapping[str, Any] | None,
+        saved: Mapping[str, Tensor],
     ) -> None:
         self._pixels = math.prod(plan.batch or ())
         if config:
@@ -77,7 +81,7 @@ class BuiltinSyllabus:
         self._model = replace(model, name=name)
 
     @staticmethod
-    def sized(plan: Plan, device: torch.device) -> Plan:
+    def sized(plan: TrainConfig, device: torch.device) -> TrainConfig:
         """The plan with any batch size and scene count that it leaves open, to suit the device."""
         batch, scenes = (3, 48, 224), 200
         if device.type == "cuda":

@@ -15,11 +15,11 @@ class Textures:
 
     def __init__(self, side: int, device: torch.device, seed: int) -> None:
         self.side, self.device = side, device
-        self.dice = random.Random(seed)
-        self.uniform = self.dice.uniform
+        self.rng = random.Random(seed)
+        self.uniform = self.rng.uniform
 
     def chance(self, probability: float) -> bool:
-        return self.dice.random() < probability
+        return self.rng.random() < probability
 
     def log_uniform(self, low: float, high: float) -> float:
         return math.exp(self.uniform(math.log(low), math.log(high)))
@@ -38,15 +38,15 @@ class Textures:
         size = [max(16, round(n * zoom * self.uniform(0.92, 1.08))) for n in image.shape[1:]]
         smooth = zoom < 1 and self.chance(0.75)
         image = F.interpolate(image[None].to(self.device), size, mode="bicubic", antialias=smooth)
-        angle = self.dice.randrange(4) * math.pi / 2 + self.chance(0.3) * self.uniform(-0.8, 0.8)
+        angle = self.rng.randrange(4) * math.pi / 2 + self.chance(0.3) * self.uniform(-0.8, 0.8)
         axis = torch.arange(self.side, device=self.device) - self.side // 2
-        across, down = axis * self.dice.choice((-1, 1)), axis[:, None]
+        across, down = axis * self.rng.choice((-1, 1)), axis[:, None]
         x = math.cos(angle) * across - math.sin(angle) * down
         y = math.sin(angle) * across + math.cos(angle) * down
         grid = []
         for offsets, n in ((x, size[1]), (y, size[0])):
             slack = max(n - self.side, 80) // 2
-            grid.append((2 * (offsets + n // 2 + self.dice.randint(-slack, slack)) + 1) / n - 1)
+            grid.append((2 * (offsets + n // 2 + self.rng.randint(-slack, slack)) + 1) / n - 1)
         picked = F.grid_sample(image, torch.stack(grid, -1)[None], "bicubic", "reflection", False)
         return picked[0].clamp(min=0)
 

@@ -6,9 +6,9 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from napari_psr_sci.method.problem import NETWORK_BANDS
 from napari_psr_sci.models.paper import hourglass
 from napari_psr_sci.models.paper.hourglass import SIDE, SPAN, WIDTHS, Hourglass
-from napari_psr_sci.models.problem import NETWORK_BANDS
 
 _WINDOW = 8
 _PADDED_WIDTH = 320

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 import torch
 from torch import Tensor, nn
 
-from napari_psr_sci.models.problem import NETWORK_BANDS
+from napari_psr_sci.method.problem import NETWORK_BANDS
 
 WIDTHS = NETWORK_BANDS, 2 * NETWORK_BANDS, 4 * NETWORK_BANDS
 """Each attention head has 28 channels, so the levels have 1, 2 and 4 heads."""

@@ -20,7 +20,7 @@ from napari_psr_sci.models.paper import names, stable_diffusion
 from napari_psr_sci.models.paper.checkpoints import MismatchError, Weights, fitted, read_weights
 from napari_psr_sci.models.paper.urse import PaperURSe
 from napari_psr_sci.models.trained_mask import TrainedMask
-from napari_psr_sci.result import Job, Progress
+from napari_psr_sci.progress import Job, Progress
 
 _AUTHORS = "the weights linked from https://github.com/SMARK2022/PSR-SCI"
 

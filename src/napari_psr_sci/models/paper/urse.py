@@ -5,7 +5,7 @@ from __future__ import annotations
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from napari_psr_sci.models.problem import NETWORK_BANDS
+from napari_psr_sci.method.problem import NETWORK_BANDS
 
 
 class _Pair(nn.Module):

@@ -10,15 +10,15 @@ from typing import TYPE_CHECKING, Any
 from magicgui.types import FileDialogMode
 from magicgui.widgets import CheckBox, FileEdit
 
+from napari_psr_sci.core.instrument import Instrument
 from napari_psr_sci.errors import InputError
-from napari_psr_sci.instrument import Instrument
 from napari_psr_sci.plugin.controls import Choice, form
 from napari_psr_sci.plugin.runner import Runner
-from napari_psr_sci.result import Job, Progress
+from napari_psr_sci.progress import Job, Progress
 from napari_psr_sci.settings import Settings
 
 if TYPE_CHECKING:
-    from napari_psr_sci.batch import Summary
+    from napari_psr_sci.reconstruction.batch import Summary
 
 
 class BatchPanel:
@@ -60,9 +60,9 @@ class BatchPanel:
 
         def job() -> Job[Summary]:
             yield Progress(0.0, "Loading the model")
-            from napari_psr_sci import batch
+            from napari_psr_sci.reconstruction import batch
 
-            order = batch.Order(mask, known=known, chosen=asdict(settings))
+            order = batch.BatchOptions(mask, known=known, chosen=asdict(settings))
             return (yield from batch.run([source], Path(target).expanduser(), order, suffix))
 
         self._runner.start(job, self._finish)

@@ -9,14 +9,14 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from napari_psr_sci import io
-from napari_psr_sci.arrays import Array, check_size
-from napari_psr_sci.capture import Capture
+from napari_psr_sci.core.arrays import Array, check_size
+from napari_psr_sci.core.capture import Capture
+from napari_psr_sci.core.instrument import Instrument
+from napari_psr_sci.core.layouts import find_layouts
+from napari_psr_sci.core.region import Region
 from napari_psr_sci.errors import InputError
-from napari_psr_sci.instrument import Instrument
-from napari_psr_sci.layouts import find_layouts
 from napari_psr_sci.plugin.cube_layer import full_size, pixel_size, plane_to_world
 from napari_psr_sci.plugin.layer_data import own_axes, record_of
-from napari_psr_sci.region import Region
 
 if TYPE_CHECKING:
     from napari.layers import Image, Shapes
@@ -115,7 +115,7 @@ def _instrument(snapshot: Image | None, mask: Image | None, known: dict[str, Any
     if mask is None or mask is snapshot:
         raise InputError("Open the snapshot's mask too, and choose it here.")
     stored = record_of(snapshot.metadata).get("instrument", {})
-    return instrument_of(mask).filled(**stored).told(**known)
+    return instrument_of(mask).filled(**stored).with_overrides(**known)
 
 
 def _shape(layer: Any) -> tuple[int, ...]:

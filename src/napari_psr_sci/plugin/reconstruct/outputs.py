@@ -9,8 +9,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from napari_psr_sci.analysis.colour import colour_picture
-from napari_psr_sci.arrays import Array
-from napari_psr_sci.cube import Cube
+from napari_psr_sci.core.arrays import Array
+from napari_psr_sci.core.cube import Cube
+from napari_psr_sci.core.region import Region
+from napari_psr_sci.core.result import Reconstruction
 from napari_psr_sci.errors import InputError
 from napari_psr_sci.plugin.arrangement import plane_options
 from napari_psr_sci.plugin.cube_layer import CubeLayer
@@ -22,8 +24,7 @@ from napari_psr_sci.plugin.layer_data import (
     cube_image,
     image,
 )
-from napari_psr_sci.region import Region
-from napari_psr_sci.result import Progress, Reconstruction
+from napari_psr_sci.progress import Progress
 
 if TYPE_CHECKING:
     from napari.components import ViewerModel

@@ -12,7 +12,7 @@ from magicgui.widgets import CheckBox, FloatSpinBox, SpinBox
 from qtpy.QtCore import QSignalBlocker
 from qtpy.QtWidgets import QFileDialog
 
-from napari_psr_sci.arrays import Array
+from napari_psr_sci.core.arrays import Array
 from napari_psr_sci.errors import InputError
 from napari_psr_sci.models.installed import installed, is_paper, named, read_card
 from napari_psr_sci.plugin.controls import Choice, number_in, text_box

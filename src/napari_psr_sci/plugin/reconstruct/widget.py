@@ -10,10 +10,12 @@ from magicgui.widgets import Container, PushButton
 
 from napari_psr_sci import io
 from napari_psr_sci.analysis.colour import colour_picture
-from napari_psr_sci.arrays import Array
-from napari_psr_sci.capture import Capture
+from napari_psr_sci.core.arrays import Array
+from napari_psr_sci.core.capture import Capture
+from napari_psr_sci.core.instrument import Instrument
+from napari_psr_sci.core.region import Region
+from napari_psr_sci.core.result import Reconstruction
 from napari_psr_sci.errors import InputError
-from napari_psr_sci.instrument import Instrument
 from napari_psr_sci.plugin import controls
 from napari_psr_sci.plugin.arrangement import plane_options
 from napari_psr_sci.plugin.controls import Choice, LayerChoice, Message, folded, form, is_image, row
@@ -26,8 +28,7 @@ from napari_psr_sci.plugin.reconstruct.batch_panel import BatchPanel
 from napari_psr_sci.plugin.reconstruct.outputs import EXTRAS, Outputs
 from napari_psr_sci.plugin.reconstruct.settings_form import SettingsForm
 from napari_psr_sci.plugin.runner import Runner
-from napari_psr_sci.region import Region
-from napari_psr_sci.result import Job, Progress, Reconstruction
+from napari_psr_sci.progress import Job, Progress
 from napari_psr_sci.settings import Settings
 
 if TYPE_CHECKING:
@@ -223,7 +224,7 @@ def _job(
 ) -> Job[tuple[Reconstruction, Array]]:
     yield Progress(0.0, "Loading the model")
     # torch takes seconds to import, which the window should not wait for.
-    from napari_psr_sci import stack
+    from napari_psr_sci.reconstruction import stack
 
     result = yield from stack.run(capture, settings, region)
     return result, colour_picture(result.cube, result.wavelengths)

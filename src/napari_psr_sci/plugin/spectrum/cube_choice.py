@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from napari_psr_sci.cube import Cube
+from napari_psr_sci.core.cube import Cube
+from napari_psr_sci.core.wavelengths import resolve_wavelengths
 from napari_psr_sci.plugin.arrangement import rearrange
 from napari_psr_sci.plugin.controls import Choice, LayerChoice, Message, form, row, text_box
 from napari_psr_sci.plugin.cube_layer import CubeLayer, could_be_cube, full_size
 from napari_psr_sci.plugin.display import show
 from napari_psr_sci.plugin.layer_data import cube_image, record_of
-from napari_psr_sci.wavelengths import resolve_wavelengths
 
 if TYPE_CHECKING:
     from napari.components import ViewerModel

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from napari.layers import Labels
 
-from napari_psr_sci.cube import Cube
+from napari_psr_sci.core.cube import Cube
 from napari_psr_sci.errors import InputError
 from napari_psr_sci.plugin.arrangement import plane_options
 from napari_psr_sci.plugin.controls import LayerChoice, form, row
@@ -17,7 +17,7 @@ from napari_psr_sci.plugin.layer_data import cube_image
 from napari_psr_sci.plugin.runner import Runner
 from napari_psr_sci.plugin.spectrum.cube_choice import CubeChoice
 from napari_psr_sci.plugin.spectrum.rasters import label_plane
-from napari_psr_sci.result import Job, Progress
+from napari_psr_sci.progress import Job, Progress
 from napari_psr_sci.settings import Settings
 
 if TYPE_CHECKING:
@@ -53,7 +53,7 @@ class Fill:
 
         def job() -> Job[Cube]:
             yield Progress(0.0, "Loading the model")
-            from napari_psr_sci.filling import fill
+            from napari_psr_sci.reconstruction.filling import fill
 
             return (yield from fill(replace(cube, data=np.asarray(cube.data)), painted, Settings()))
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from scipy import ndimage
 
-from napari_psr_sci.arrays import Array, Floats
+from napari_psr_sci.core.arrays import Array, Floats
 from napari_psr_sci.plugin.cube_layer import CubeLayer, full_size, plane_to_world, slider_indices
 
 if TYPE_CHECKING:

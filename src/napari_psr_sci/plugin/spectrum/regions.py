@@ -11,7 +11,7 @@ import numpy as np
 from napari.layers import Labels, Points, Shapes
 
 from napari_psr_sci.analysis.spectra import Spectrum, grouped_spectra, label_spectra
-from napari_psr_sci.arrays import Array
+from napari_psr_sci.core.arrays import Array
 from napari_psr_sci.errors import InputError
 from napari_psr_sci.plugin.arrangement import plane_options
 from napari_psr_sci.plugin.cube_layer import CubeLayer, plane_to_world, visible_cubes

@@ -8,7 +8,7 @@ from functools import partial
 import numpy as np
 
 from napari_psr_sci.analysis.unmixing import angle_map, unmix
-from napari_psr_sci.arrays import Array, Floats
+from napari_psr_sci.core.arrays import Array, Floats
 from napari_psr_sci.errors import InputError
 from napari_psr_sci.plugin.arrangement import plane_options
 from napari_psr_sci.plugin.controls import form, row
@@ -19,7 +19,7 @@ from napari_psr_sci.plugin.runner import Runner
 from napari_psr_sci.plugin.spectrum.cube_choice import CubeChoice
 from napari_psr_sci.plugin.spectrum.table import SpectraTable, TraceChoice
 from napari_psr_sci.plugin.spectrum.trace import Trace
-from napari_psr_sci.result import Job, Progress
+from napari_psr_sci.progress import Job, Progress
 
 
 class Unmix:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from magicgui.widgets import CheckBox, FloatSlider
 
 from napari_psr_sci.analysis.colour import colour_picture, false_colour
-from napari_psr_sci.arrays import Array
+from napari_psr_sci.core.arrays import Array
 from napari_psr_sci.errors import InputError
 from napari_psr_sci.plugin.arrangement import plane_options
 from napari_psr_sci.plugin.controls import Choice, form, row

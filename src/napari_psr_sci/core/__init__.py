@@ -1,0 +1,1 @@
+"""Plain data: captures, cubes, instruments and results."""

@@ -1,0 +1,91 @@
+"""What is known of a camera, and what self-calibration found out about it."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from napari_psr_sci.core.arrays import Array
+from napari_psr_sci.core.geometry import Direction, Geometry
+from napari_psr_sci.core.wavelengths import WavelengthsLike
+
+
+@dataclass(frozen=True)
+class Calibration:
+    """The corrections that were made to a mask. They are a record: the mask already has them."""
+
+    orientation: str = ""
+    """How the mask's file differed, as in "flipped up-down and inverted"."""
+    shift: tuple[float, float] = (0.0, 0.0)
+    """(y, x) in pixels."""
+    rotation: float = 0.0
+    """Degrees, clockwise as displayed."""
+    scale: float = 1.0
+    blur: float | None = None
+    """The sigma in pixels of the fitted blur; None if none was applied."""
+    error_before: float | None = None
+    error_after: float | None = None
+    """Held-out error, as a fraction of the snapshot's RMS."""
+
+    def describe(self) -> list[str]:
+        lines = [f"The mask was {self.orientation}; that is put right."] if self.orientation else []
+        found = {
+            "moved by ({:.2f}, {:.2f}) px in y and x".format(*self.shift): any(self.shift),
+            f"turned {self.rotation:.2f}°": self.rotation != 0,
+            f"scaled by {self.scale:.4f}": self.scale != 1,
+            f"blurred by {self.blur or 0:.1f} px": (self.blur or 0) >= 0.05,
+            "filtered to match the optics": self.blur is not None and self.blur < 0.05,
+        }
+        changes = ", ".join(text for text, made in found.items() if made)
+        lines.append(f"Mask {changes}." if changes else "The mask needs no alignment.")
+        if self.error_before is not None and self.error_after is not None:
+            lines.append(
+                f"Held-out error {self.error_before:.1%} before, {self.error_after:.1%} after."
+            )
+        return lines
+
+
+@dataclass(frozen=True, eq=False)
+class Instrument:
+    """A camera. Only the mask is needed; what is left as None is inferred from the snapshot."""
+
+    mask: Array
+    """2-D, or one plane a band on the first or last axis, sheared or not."""
+    bands: int | None = None
+    step: float | None = None
+    shifts: Sequence[float] | None = None
+    """Each band's shift in pixels, in place of `bands` and `step`."""
+    direction: Direction | None = None
+    """Which way later bands move."""
+    wavelengths: WavelengthsLike | None = None
+    dark: Array | None = None
+    """The sensor with no light on it."""
+    flat: Array | None = None
+    """The bare sensor under even light."""
+    calibration: Calibration | None = None
+    """Set once the mask is calibrated, and then it is fitted again only if it has moved."""
+
+    @property
+    def geometry(self) -> Geometry | None:
+        """The geometry, if it is given in full."""
+        if self.shifts is None or self.direction is None:
+            return None
+        return Geometry(
+            tuple(float(shift - self.shifts[0]) for shift in self.shifts), self.direction
+        )
+
+    def with_overrides(self, **known: Any) -> Instrument:
+        """A copy with the fields that are not None replaced. Any new geometry ousts the old."""
+        known = {name: value for name, value in known.items() if value is not None}
+        if known.keys() & {"bands", "step", "shifts"}:
+            known = {"bands": None, "step": None, "shifts": None} | known
+        if "mask" in known:
+            known["calibration"] = None
+        return replace(self, **known)
+
+    def filled(self, **stored: Any) -> Instrument:
+        """A copy in which what a file states fills the fields that are still open."""
+        if (self.bands, self.step) != (None, None):
+            stored.pop("shifts", None)
+        return replace(self, **{k: v for k, v in stored.items() if getattr(self, k) is None})

@@ -1,0 +1,1 @@
+"""Sample captures and drawn scenes."""

@@ -1,0 +1,1 @@
+"""PSR-SCI itself, and the interfaces that a model fulfils for it."""

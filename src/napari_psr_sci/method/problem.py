@@ -1,0 +1,177 @@
+"""A capture in the form that the networks were trained on."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from napari_psr_sci.core.arrays import Floats
+from napari_psr_sci.core.wavelengths import resampling_matrix
+from napari_psr_sci.method.mask_gaps import fill_gaps
+from napari_psr_sci.physics.measurement import Measurement
+from napari_psr_sci.physics.noise import noise_variance
+from napari_psr_sci.physics.operator import Cassi
+
+NETWORK_BANDS = 28
+_SIDE_MULTIPLE = 16
+_LEAST_VARIANCE = 1e-5
+_IMAGES = ("snapshot", "valid", "noise_variance", "planes")
+
+
+def mix(matrix: Tensor, cube: Tensor) -> Tensor:
+    """Apply a matrix to each pixel's channels."""
+    return torch.bmm(matrix.expand(len(cube), -1, -1), cube.flatten(2)).unflatten(2, cube.shape[2:])
+
+
+class BandMap:
+    """Resamples cubes between an instrument's bands and the 28 that the networks work on.
+
+    Stretching few bands over all 28 is some 5 dB better than leaving the spare ones dark.
+    """
+
+    def __init__(self, bands: int, device: torch.device) -> None:
+        self._to_network = self._from_network = None
+        if bands != NETWORK_BANDS:
+            ours, theirs = np.linspace(0, 1, NETWORK_BANDS), np.linspace(0, 1, bands)
+            self._to_network = torch.tensor(resampling_matrix(theirs, ours), device=device)
+            self._from_network = torch.tensor(resampling_matrix(ours, theirs), device=device)
+
+    def to_network(self, cube: Tensor) -> Tensor:
+        return self._apply(self._to_network, cube)
+
+    def from_network(self, cube: Tensor) -> Tensor:
+        return self._apply(self._from_network, cube)
+
+    @staticmethod
+    def _apply(matrix: Tensor | None, cube: Tensor) -> Tensor:
+        return cube if matrix is None else mix(matrix, cube)
+
+
+@dataclass
+class Problem:
+    """A scaled and padded capture: the mask has a mean of 1/2, and the cube an RMS near 1."""
+
+    operator: Cassi
+    snapshot: Tensor
+    valid: Tensor
+    noise_variance: Tensor
+    planes: Tensor
+    """What the networks are told of each pixel: its mask value, the noise level, and a one."""
+    band_map: BandMap
+    size: tuple[int, int]
+    """The cube's height and width before padding."""
+    unit: float = 1.0
+    """The factor that takes a cube back to the snapshot's units."""
+    snapshot_unit: float = 1.0
+    gaps: Tensor | None = None
+    """``(n, 2)``: the pixels whose mask value is unknown."""
+    usual_units: tuple[float, float] = (1.0, 1.0)
+    """The factors that take a cube and the mask to the range that the paper's networks know."""
+
+    @classmethod
+    def of(
+        cls,
+        operator: Cassi,
+        snapshot: Tensor,
+        valid: Tensor,
+        noise: Tensor,
+        band_map: BandMap,
+        variance: Tensor | None = None,
+    ) -> Problem:
+        """Captures that are scaled and padded already. `noise` is ``(N, 1, 1)``."""
+        code = 2 * operator.mask.mean(1, keepdim=True) - 1
+        level = ((noise[:, None] / 0.005).log1p() / 2).expand_as(code)
+        planes = torch.cat([code, level, torch.ones_like(code)], 1)
+        variance = (
+            noise_variance(snapshot, noise) if variance is None else variance
+        ) + _LEAST_VARIANCE
+        size = code.shape[2], code.shape[3]
+        return cls(operator, snapshot, valid, variance, planes, band_map, size)
+
+    @classmethod
+    def from_measurement(
+        cls, measurement: Measurement, noise: float, device: torch.device
+    ) -> Problem:
+        """`noise` is the RMS of the noise over the RMS of the snapshot."""
+        snapshot, mask, valid = (
+            torch.tensor(np.ascontiguousarray(array), dtype=torch.float32, device=device)
+            for array in (measurement.snapshot, measurement.mask, measurement.valid)
+        )
+        shifts = measurement.shifts
+        height, width = mask.shape[1:]
+        padding = (0, -width % _SIDE_MULTIPLE, 0, -height % _SIDE_MULTIPLE)
+        mask_unit = 2 * float(mask.mean())
+        gaps = None
+        if measurement.gaps is not None and measurement.gaps.any():
+            gaps = torch.tensor(np.argwhere(measurement.gaps), device=device)
+        snapshot_unit = float(snapshot.square().mean().sqrt()) / (len(shifts) / 2) or 1.0
+        snapshot = snapshot / snapshot_unit
+        mask = F.pad(mask / mask_unit, padding)[None]
+        padded = [F.pad(image, padding)[None] for image in (snapshot, valid)]
+        level, band_map = mask.new_full((1, 1, 1), noise), BandMap(len(shifts), mask.device)
+        variance = F.pad(noise_variance(snapshot, noise), padding)[None]
+        return replace(
+            cls.of(Cassi(mask, shifts), padded[0], padded[1], level, band_map, variance),
+            size=(height, width),
+            unit=snapshot_unit / mask_unit,
+            snapshot_unit=snapshot_unit,
+            gaps=gaps,
+        )
+
+    def residual(self, cube: Tensor) -> Tensor:
+        """What the cube leaves unexplained of the valid pixels."""
+        return (self.snapshot - self.operator.forward(cube)) * self.valid
+
+    def innovation(self, cube: Tensor, std: Tensor) -> Tensor:
+        return self.operator.innovation(self.residual(cube), std, self.noise_variance, self.valid)
+
+    def learn_mask(self, cube: Tensor, std: Tensor, snap: bool) -> None:
+        """Estimate the mask anew in its gaps, from a cube with errors of deviation `std`."""
+        if self.gaps is not None:
+            y, x = self.gaps.T
+            weight = self.valid * (self.operator.variance(std) + self.noise_variance).rsqrt()
+            values = fill_gaps(self.operator, self.gaps, cube, self.residual(cube), weight, snap)
+            self.operator.mask[0, 0, y, x], self.planes[0, 0, y, x] = values, 2 * values - 1
+
+    def simulate(self, cube: Tensor) -> Floats:
+        """The snapshot of one cube, without padding and in the measurement's units."""
+        width = self.size[1] + self.operator.snapshot_width - self.operator.width
+        snapshot = self.operator.forward(cube)[0, : self.size[0], :width]
+        return (snapshot * self.snapshot_unit).cpu().numpy()
+
+    def rows(self, rows: slice) -> Problem:
+        """A strip, in the units of the whole. It shares the whole's memory."""
+        cut: dict[str, Any] = {name: getattr(self, name)[..., rows, :] for name in _IMAGES}
+        gaps = self.gaps
+        if gaps is not None:
+            gaps = gaps[(gaps[:, 0] >= rows.start) & (gaps[:, 0] < rows.stop)]
+            gaps = gaps - gaps.new_tensor([rows.start, 0]) if len(gaps) else None
+        operator = Cassi(self.operator.mask[..., rows, :], self.operator.shifts)
+        size = min(rows.stop, self.size[0]) - rows.start, self.size[1]
+        return replace(self, operator=operator, size=size, gaps=gaps, **cut)
+
+    def mirrored(self) -> Problem:
+        """The same capture upside down, with the mask as it has been learnt."""
+        flipped: dict[str, Any] = {name: self.flip(getattr(self, name)) for name in _IMAGES}
+        operator = Cassi(self.flip(self.operator.mask), self.operator.shifts)
+        return replace(self, operator=operator, gaps=None, **flipped)
+
+    def flip(self, image: Tensor) -> Tensor:
+        """Turn the rows upside down, leaving the padding below."""
+        height = self.size[0]
+        return torch.cat([image[..., :height, :].flip(-2), image[..., height:, :]], -2)
+
+    def admit(self, cube: Floats) -> Tensor:
+        """Scale and pad a ``(B, H, W)`` cube in its own units; the inverse of `restore`."""
+        height, width = np.subtract(self.planes.shape[2:], self.size).tolist()
+        tensor = self.planes.new_tensor(np.ascontiguousarray(cube))[None] / self.unit
+        return F.pad(tensor, (0, width, 0, height), mode="replicate")
+
+    def restore(self, cube: Tensor) -> Floats:
+        """Undo the padding and scaling of a ``(1, C, H, W)`` result, and drop the first axis."""
+        return (cube[0, :, : self.size[0], : self.size[1]] * self.unit).cpu().numpy()

@@ -1,0 +1,115 @@
+"""The guided sampler, which both families of model run on."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from napari_psr_sci.method.problem import Problem
+
+PREDICTION_WEIGHT = 0.02
+
+
+@dataclass(frozen=True)
+class Timestep:
+    """A step of the schedule."""
+
+    timestep: int
+    alpha_bar: float
+    next_alpha_bar: float
+    """1 at the last step."""
+
+
+def moments_of(scheduler: Any, steps: int) -> list[Timestep]:
+    timesteps = scheduler.timesteps[:steps].tolist()
+    levels = [*scheduler.alphas_cumprod[timesteps].tolist(), 1.0]
+    return list(map(Timestep, timesteps, levels, levels[1:]))
+
+
+@dataclass(frozen=True)
+class Misfit:
+    """The guidance loss of a latent, and the change to the cube that it decodes to."""
+
+    loss: Tensor
+    gradient: Callable[[], Tensor]
+    change: Tensor
+
+
+class Subspace(ABC):
+    """A predicted cube's embedding, and the change to the cube that a latent stands for."""
+
+    image: Tensor
+    """The prediction's subspace image."""
+
+    def __init__(self, problem: Problem, prediction: Tensor) -> None:
+        self.problem, self.residual = problem, problem.residual(prediction)
+
+    @abstractmethod
+    def schedule(self, steps: int) -> tuple[Any, list[Timestep]]:
+        """A diffusers scheduler that leads from each of these moments to the next."""
+
+    @abstractmethod
+    def begin(self, moment: Timestep, generator: torch.Generator) -> Tensor:
+        """The first noisy latent."""
+
+    @abstractmethod
+    def denoise(self, noisy: Tensor, moment: Timestep) -> Tensor:
+        """The clean latent."""
+
+    @abstractmethod
+    def guide(self, latent: Tensor, scale: float, moment: Timestep) -> Tensor:
+        """The clean latent, moved against the gradient of its `misfit`."""
+
+    @abstractmethod
+    def outcome(self, latent: Tensor) -> tuple[Tensor, Tensor]:
+        """The subspace image of a finished sample, and what to add to the prediction."""
+
+    @abstractmethod
+    def image_of(self, latent: Tensor) -> Tensor: ...
+
+    @abstractmethod
+    def change_of(self, image: Tensor) -> Tensor: ...
+
+    @abstractmethod
+    def straying(self, image: Tensor, change: Tensor) -> Tensor:
+        """The squared distance from the prediction."""
+
+    def misfit(self, latent: Tensor) -> Misfit:
+        """``|y - Φx|² + weight * straying``, of the cube x that a latent decodes to."""
+        operator = self.problem.operator
+        with torch.enable_grad():
+            leaf = latent.detach().requires_grad_()
+            image = self.image_of(leaf)
+            change = self.change_of(image)
+            penalty = PREDICTION_WEIGHT * self.straying(image, change)
+        residual = self.residual - operator.forward(change.detach()) * self.problem.valid
+
+        def gradient() -> Tensor:
+            slopes = -2 * operator.adjoint(residual), torch.ones_like(penalty)
+            return torch.autograd.grad((change, penalty), leaf, slopes)[0]
+
+        loss = residual.square().sum() + penalty.detach()
+        return Misfit(loss, gradient, change.detach())
+
+
+def sample(
+    subspace: Subspace, steps: int, guidance: float, generator: torch.Generator
+) -> Iterator[Tensor]:
+    """Yield each step's guided clean latent. The last is the sample.
+
+    `generator` is on the CPU, so that a seed means the same noise on every device.
+    """
+    scheduler, moments = subspace.schedule(steps)
+    noisy = subspace.begin(moments[0], generator)
+    for moment in moments:
+        clean = subspace.denoise(noisy, moment)
+        if guidance:
+            clean = subspace.guide(clean, guidance, moment)
+        if moment is not moments[-1]:
+            noisy = scheduler.step(clean, moment.timestep, noisy, generator=generator).prev_sample
+        yield clean

@@ -1,0 +1,1 @@
+"""The networks that ship in the wheel, and their weights."""

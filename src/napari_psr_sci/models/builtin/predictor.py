@@ -1,0 +1,144 @@
+"""Step 1 of PSR-SCI: the network that makes the first cube."""
+
+from __future__ import annotations
+
+import copy
+from collections import deque
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import islice
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from napari_psr_sci.method.problem import NETWORK_BANDS, Problem, mix
+from napari_psr_sci.models.builtin.unet import UNet
+
+
+@dataclass
+class Stage:
+    """The predictor's state after one stage, in the instrument's bands."""
+
+    estimate: Tensor
+    std: Tensor
+    innovation: Tensor
+    log_error: Tensor
+    """Trained only halfway and at the last stage."""
+    interval_factor: float
+
+    def cube(self) -> Tensor:
+        """The estimate after its data step, ``(N, B, H, W)``."""
+        return torch.addcmul(self.estimate, self.std, self.innovation)
+
+    def error(self) -> Tensor:
+        """The expected RMS error over the bands of each pixel, ``(N, 1, H, W)``."""
+        return (F.pixel_shuffle(self.log_error, 2) - 2.5).exp()
+
+    def interval(self) -> Tensor:
+        """Half the width of the 90% band of each value: `error`, partly shared as `std` is."""
+        share = self.std * self.std.square().mean(1, keepdim=True).rsqrt()
+        return self.interval_factor * self.error() * share.sqrt()
+
+
+class Predictor(nn.Module):
+    """One U-Net, applied again and again with a Wiener data step between the calls."""
+
+    channels = NETWORK_BANDS
+
+    def __init__(self, stages: int, widths: Sequence[int], interval: float = 1.75) -> None:
+        """`interval` takes the expected error to half the width of the 90% band."""
+        super().__init__()
+        self.unet = self._make_unet(widths)
+        self.opening: UNet | None = None
+        self.interval = interval
+        self.codes = nn.Parameter(torch.zeros(stages, self.unet.code_size))
+        self.log_std = nn.Parameter(torch.linspace(-1, -2.5, stages))
+        self.log_gain = nn.Parameter(torch.zeros(stages, 2))
+
+    def lower(self, dtype: torch.dtype) -> None:
+        """Run in this precision from now on.
+
+        The first stage takes by far the largest step, which bfloat16 rounds too coarsely for.
+        """
+        if dtype == torch.bfloat16:
+            self.opening = copy.deepcopy(self.unet)
+        self.unet.to(dtype)
+
+    def forward(self, problem: Problem) -> Iterator[Stage]:
+        bands, planes = problem.band_map, problem.planes
+        # The U-Net's side of the loop is channels-last, and the data step's is band by band.
+        estimate = planes.new_zeros(len(planes), *planes.shape[2:], self.channels).movedim(-1, 1)
+        reach, std = planes.new_ones(()), planes.new_ones(1, problem.operator.bands, 1, 1)
+        innovation = problem.operator.innovation(
+            problem.snapshot, std, problem.noise_variance, problem.valid
+        )
+        memory: list[Tensor] = []
+        stages = zip(self.codes, self.log_std, self.log_gain.exp(), strict=True)
+        for number, (code, log_std, gain) in enumerate(stages, 1):
+            unet = self.opening if self.opening and number == 1 else self.unet
+            evidence = asinh(2 * gain[0] * self._project(bands.to_network(innovation)))
+            output, memory = unet([0.5 * estimate, evidence, planes], code[None], memory)
+            update, spread, log_error = output.split([4 * self.channels, NETWORK_BANDS, 4], 1)
+            estimate = torch.addcmul(estimate, reach, F.pixel_shuffle(gain[1] * update, 2))
+            spread = (8 * torch.sigmoid(spread / 2) + (log_std - 4)).exp()
+            reach = F.interpolate(self._reach(spread), scale_factor=2)
+            cube = bands.from_network(self._expand(estimate)).contiguous()
+            std = F.interpolate(bands.from_network(spread).contiguous(), scale_factor=2)
+            problem.learn_mask(cube, std, snap=number > 2)
+            innovation = problem.innovation(cube, std)
+            yield Stage(cube, std, innovation, log_error, self.interval)
+
+    @property
+    def halfway(self) -> int:
+        """The number of stages after which it is also trained to stop."""
+        return max(len(self.codes) // 2, 1)
+
+    def last(self, problem: Problem, stages: int | None = None) -> Stage:
+        return deque(islice(self.forward(problem), stages), maxlen=1)[0]
+
+    def _make_unet(self, widths: Sequence[int]) -> UNet:
+        return UNet(64, 5 * NETWORK_BANDS + 4, widths)
+
+    def _project(self, cube: Tensor) -> Tensor:
+        """From the 28 bands to the estimate's channels; `_expand` goes back."""
+        return cube
+
+    def _expand(self, estimate: Tensor) -> Tensor:
+        return estimate
+
+    def _reach(self, std: Tensor) -> Tensor:
+        """How far the next stage may move each channel of the estimate."""
+        return std
+
+
+class QuickPredictor(Predictor):
+    """The `fast` preset's: a narrow U-Net, whose estimate is a mix of ten learnt spectra."""
+
+    channels = 10
+
+    def __init__(
+        self, stages: int = 4, widths: Sequence[int] = (32, 48, 64, 96), interval: float = 1.75
+    ) -> None:
+        super().__init__(stages, widths, interval)
+        orders, places = torch.arange(self.channels), torch.arange(NETWORK_BANDS) + 0.5
+        cosines = torch.cos(places[:, None] * orders * torch.pi / NETWORK_BANDS)
+        self.spectra = nn.Parameter(cosines / (1 + orders / 2))
+        self.probes = nn.Parameter(F.normalize(cosines, dim=0))
+
+    def _make_unet(self, widths: Sequence[int]) -> UNet:
+        return UNet(24, 4 * self.channels + NETWORK_BANDS + 4, widths, tail=1)
+
+    def _project(self, cube: Tensor) -> Tensor:
+        return mix(self.probes.T, cube)
+
+    def _expand(self, estimate: Tensor) -> Tensor:
+        return mix(self.spectra, estimate)
+
+    def _reach(self, std: Tensor) -> Tensor:
+        return std.mean(1, keepdim=True)
+
+
+def asinh(x: Tensor) -> Tensor:
+    """`torch.asinh` is not vectorised on the CPU; this is several times faster there."""
+    return x.abs().add_(torch.addcmul(x.new_ones(()), x, x).sqrt_()).log_().copysign_(x)

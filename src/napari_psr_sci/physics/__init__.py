@@ -1,0 +1,1 @@
+"""The camera as mathematics: its operator, its noise and their simulation."""
