@@ -22,6 +22,7 @@ from perceptual import lpips
 from validation import CAVE, MODEL, cube, heading, mask, psnr, row
 
 import napari_psr_sci as psr
+from napari_psr_sci.datasets.folders import read_cubes
 from napari_psr_sci.method import sampling
 from napari_psr_sci.method.problem import Problem
 from napari_psr_sci.models.builtin import residual
@@ -29,7 +30,7 @@ from napari_psr_sci.models.builtin.urse import split_frequencies
 from napari_psr_sci.models.store import load_model
 from napari_psr_sci.physics.measurement import Measurement
 from napari_psr_sci.settings import PRESETS
-from napari_psr_sci.training.material import hold_out, read_cubes
+from napari_psr_sci.training.material import hold_out
 
 NETWORKS, DEFAULT = load_model(torch.device("cpu"), torch.float32, MODEL), PRESETS["balanced"]
 

@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 import napari_psr_sci as psr
-from napari_psr_sci.training.material import read_cubes
+from napari_psr_sci.datasets.folders import read_cubes
 from napari_psr_sci.training.plan import read_plan
 
 model, plan = Path(sys.argv[1]), read_plan(Path(__file__).with_name("builtin.toml"))

@@ -14,8 +14,10 @@ import napari_psr_sci as psr
 from napari_psr_sci import io
 from napari_psr_sci.progress import finish
 from napari_psr_sci.reconstruction import batch
+from napari_psr_sci.reconstruction.inputs import Inputs
+from napari_psr_sci.settings import Overrides
 
-ORDER = batch.BatchOptions(chosen={"quality": "fast"})
+ORDER = batch.BatchOptions(Inputs(settings=Overrides("fast")))
 
 
 @pytest.fixture

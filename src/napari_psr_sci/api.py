@@ -6,12 +6,8 @@ import os
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, TypeAlias
-
-import numpy as np
 
 from napari_psr_sci import io
-from napari_psr_sci.core.arrays import Array
 from napari_psr_sci.core.capture import Capture
 from napari_psr_sci.core.cube import Cube
 from napari_psr_sci.core.geometry import Direction
@@ -19,16 +15,22 @@ from napari_psr_sci.core.instrument import Instrument
 from napari_psr_sci.core.region import Region
 from napari_psr_sci.core.result import Reconstruction
 from napari_psr_sci.core.wavelengths import WavelengthsLike, resolve_wavelengths
+from napari_psr_sci.datasets.folders import read_cubes
 from napari_psr_sci.errors import InputError
 from napari_psr_sci.physics import simulation
 from napari_psr_sci.progress import Job, Progress, finish
 from napari_psr_sci.reconstruction import stack
-from napari_psr_sci.settings import Quality, Settings
-from napari_psr_sci.training import material
+from napari_psr_sci.reconstruction.inputs import (
+    Inputs,
+    Source,
+    as_cube,
+    as_image,
+    as_instrument,
+    gather,
+)
+from napari_psr_sci.settings import Overrides, Quality, Settings
 from napari_psr_sci.training.adapt import Adaptation
 from napari_psr_sci.training.adapt import adapt as adapting
-
-Source: TypeAlias = Array | io.PathLike
 
 
 def reconstruct(
@@ -65,16 +67,15 @@ def reconstruct(
     is one, or is inferred. `refine` is another method's cube, to take the prediction's place.
     Raises `InputError` for input that cannot be used.
     """
-    capture, settings = gather(
-        snapshot, mask, profile, refine, bands=bands, step=step, shifts=shifts,
-        direction=direction, wavelengths=wavelengths, dark=dark, flat=flat,
-    )  # fmt: skip
-    settings = settings.with_overrides(
+    settings = Overrides(
         quality=quality, steps=steps, guidance=guidance, detail=detail, samples=samples, seed=seed,
-        noise=noise, black_level=black_level, calibrate=calibrate, device=device,
-        model=model and os.fspath(model),
+        noise=noise, black_level=black_level, calibrate=calibrate, device=device, model=model,
     )  # fmt: skip
-    return finish(stack.run(capture, settings, region), progress)
+    inputs = Inputs(
+        mask, profile, refine, bands=bands, step=step, shifts=shifts, direction=direction,
+        wavelengths=wavelengths, dark=dark, flat=flat, settings=settings,
+    )  # fmt: skip
+    return finish(stack.run(*gather(snapshot, inputs), region), progress)
 
 
 def calibrate(
@@ -91,11 +92,11 @@ def calibrate(
     device: str = "auto",
 ) -> Instrument:
     """Work out an instrument from one snapshot. Pass the result to `reconstruct` as the mask."""
-    capture, _ = gather(
-        snapshot, mask, None, bands=bands, step=step, shifts=shifts, direction=direction,
-        wavelengths=wavelengths, dark=dark, flat=flat,
+    inputs = Inputs(
+        mask, bands=bands, step=step, shifts=shifts, direction=direction, wavelengths=wavelengths,
+        dark=dark, flat=flat, settings=Overrides(device=device),
     )  # fmt: skip
-    return finish(stack.calibrate(capture, Settings(device=device))).instrument
+    return finish(stack.calibrate(*gather(snapshot, inputs))).instrument
 
 
 def simulate(
@@ -119,10 +120,10 @@ def simulate(
     fractions of the snapshot's RMS.
     """
     sensor = simulation.Sensor(shot_noise, read_noise, bits, seed)
-    cube = _cube(cube, prefer="truth")
+    cube = as_cube(cube, prefer="truth")
     if cube_wavelengths is not None:
         cube = replace(cube, wavelengths=resolve_wavelengths(cube_wavelengths, len(cube.data)))
-    instrument = _instrument(
+    instrument = as_instrument(
         simulation.random_mask(cube.data.shape[-2:], seed) if mask is None else mask
     )
     instrument = instrument.with_overrides(
@@ -143,9 +144,8 @@ def fill(
     """Make up a cube's pixels where the ``(y, x)`` image `painted` is not 0."""
     from napari_psr_sci.reconstruction import filling
 
-    hole = io.read_image(painted) if isinstance(painted, str | os.PathLike) else painted
     settings = Settings(steps=steps, detail=detail, seed=seed, device=device)
-    return finish(filling.fill(_cube(cube, prefer="pred"), hole, settings))
+    return finish(filling.fill(as_cube(cube, prefer="pred"), as_image(painted), settings))
 
 
 def adapt(
@@ -165,88 +165,25 @@ def adapt(
 
     It learns from `cubes`, which may be a folder of them, or failing those from `snapshots` alone.
     """
-    chosen = {"model": model and os.fspath(model), "noise": noise, "device": device}
-    job = adaptation(snapshots, mask, profile, cubes, folder, minutes, lambda: False, {}, chosen)
-    return finish(job, progress)
+    inputs = Inputs(mask, profile, settings=Overrides(model=model, noise=noise, device=device))
+    return finish(adaptation(snapshots, cubes, inputs, folder, minutes), progress)
 
 
 def adaptation(
     snapshots: Sequence[Source | Capture],
-    mask: Source | Instrument | None,
-    profile: io.PathLike | None,
     cubes: Sequence[Source | Cube] | io.PathLike,
+    inputs: Inputs,
     folder: io.PathLike,
     minutes: float,
-    stop: Callable[[], bool],
-    known: dict[str, Any],
-    chosen: dict[str, Any],
+    stop: Callable[[], bool] = lambda: False,
 ) -> Job[Adaptation]:
-    """`adapt` as a job. `known` are fields of `Instrument`, and `chosen` those of `Settings`."""
-    captures = [gather(snapshot, mask, profile, **known)[0] for snapshot in snapshots]
-    instrument, settings = _stated(mask, profile)
-    instrument = captures[0].instrument if captures else instrument
+    """`adapt` as a job, which ends early once `stop` is true."""
+    captures = [gather(snapshot, inputs)[0] for snapshot in snapshots]
+    stated, settings = inputs.read()
+    instrument = captures[0].instrument if captures else stated and inputs.applied_to(stated)
     if instrument is None:
         raise InputError("Give the instrument's snapshots, or its mask or profile and some cubes.")
     if isinstance(cubes, str | os.PathLike):
-        cubes = list(material.read_cubes(Path(cubes)).values())
-    truths, settings = (
-        [_cube(cube, prefer="truth") for cube in cubes],
-        settings.with_overrides(**chosen),
-    )
-    return adapting(
-        instrument.with_overrides(**known), captures, truths, Path(folder), minutes, settings, stop
-    )
-
-
-def gather(
-    snapshot: Source | Capture,
-    mask: Source | Instrument | None,
-    profile: io.PathLike | None,
-    estimate: Source | Cube | None = None,
-    **known: Any,
-) -> tuple[Capture, Settings]:
-    """Read what is given by path. `known` are fields of `Instrument`, and override the files."""
-    instrument, settings = _stated(mask, profile)
-    if isinstance(snapshot, str | os.PathLike):
-        capture = io.read_capture(snapshot, instrument)
-    elif isinstance(snapshot, Capture):
-        capture = replace(snapshot, instrument=instrument or snapshot.instrument)
-    elif instrument is None:
-        raise InputError("A snapshot given as an array needs its mask.")
-    else:
-        array = np.asarray(snapshot)
-        capture = Capture(array.squeeze() if array.ndim > 2 else array, instrument)
-    if isinstance(named := profile if mask is None else mask, str | os.PathLike):
-        capture = replace(capture, mask_name=os.path.basename(named))
-    if estimate is not None:
-        capture = replace(capture, estimate=_cube(estimate, prefer="pred"))
-    for name in ("dark", "flat"):
-        if isinstance(known.get(name), str | os.PathLike):
-            known[name] = io.read_image(known[name])
-    return replace(capture, instrument=capture.instrument.with_overrides(**known)), settings
-
-
-def _stated(
-    mask: Source | Instrument | None, profile: io.PathLike | None
-) -> tuple[Instrument | None, Settings]:
-    instrument = None if mask is None else _instrument(mask)
-    if profile is None:
-        return instrument, Settings()
-    stored, settings = io.read_profile(profile)
-    return stored.with_overrides(mask=instrument.mask if instrument else None), settings
-
-
-def _cube(cube: Source | Cube, prefer: str) -> Cube:
-    if isinstance(cube, str | os.PathLike):
-        return io.read_cube(cube, prefer)
-    return cube if isinstance(cube, Cube) else Cube(np.asarray(cube))
-
-
-def _instrument(mask: Source | Instrument) -> Instrument:
-    if isinstance(mask, Instrument):
-        return mask
-    return (
-        io.read_instrument(mask)
-        if isinstance(mask, str | os.PathLike)
-        else Instrument(np.asarray(mask))
-    )
+        cubes = list(read_cubes(Path(cubes)).values())
+    truths = [as_cube(cube, prefer="truth") for cube in cubes]
+    return adapting(instrument, captures, truths, Path(folder), minutes, settings, stop)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from dataclasses import asdict, dataclass, replace
 from typing import Any, Literal, TypeAlias
 
@@ -80,10 +81,6 @@ class Settings:
             if value is not None and not low <= value <= high:
                 raise InputError(f"The setting {name} runs from {low} to {high}; got {value}.")
 
-    def with_overrides(self, **chosen: Any) -> Settings:
-        """A copy with the fields that are not None replaced."""
-        return replace(self, **{name: value for name, value in chosen.items() if value is not None})
-
     @property
     def model_folder(self) -> str | None:
         """GAP-TV too has the built-in networks calibrate for it, and judge its error."""
@@ -97,3 +94,28 @@ class Settings:
             preset["steps"] = 0
         chosen = {k: v for k, v in asdict(self).items() if k in preset and v is not None}
         return Recipe(**(preset | chosen))
+
+
+@dataclass(frozen=True)
+class Overrides:
+    """The fields of `Settings` that a user gave. None leaves a profile's value, or the default."""
+
+    quality: Quality | None = None
+    steps: int | None = None
+    guidance: float | None = None
+    detail: float | None = None
+    samples: int | None = None
+    seed: int | None = None
+    noise: float | None = None
+    black_level: float | None = None
+    calibrate: bool | None = None
+    device: str | None = None
+    model: str | os.PathLike[str] | None = None
+
+    def __post_init__(self) -> None:
+        """A bad value is refused at once, before any file is read."""
+        self.applied_to(Settings())
+
+    def applied_to(self, settings: Settings) -> Settings:
+        values: dict[str, Any] = vars(self) | {"model": self.model and os.fspath(self.model)}
+        return replace(settings, **{k: v for k, v in values.items() if v is not None})

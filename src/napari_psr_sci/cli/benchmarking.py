@@ -33,11 +33,11 @@ def benchmark(
     """Print accuracy, time and peak memory for each preset, size and device, beside any peers."""
     from napari_psr_sci import io
     from napari_psr_sci.datasets import synthetic
+    from napari_psr_sci.datasets.folders import read_cubes
     from napari_psr_sci.physics.device import Device
     from napari_psr_sci.physics.simulation import random_mask
     from napari_psr_sci.reconstruction import benchmark as bench
     from napari_psr_sci.settings import PRESETS, Quality, Settings
-    from napari_psr_sci.training.material import read_cubes
 
     presets = [Settings(cast(Quality, name)).quality for name in quality or PRESETS]
     devices = [Device.named(name).torch_device for name in device or ["auto"]]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 import typer
 from typer import Argument, Option
@@ -79,17 +79,18 @@ def reconstruct(
         raise InputError("With --scheduler, the output is a folder.")
 
     from napari_psr_sci.reconstruction import batch
+    from napari_psr_sci.reconstruction.inputs import Inputs
+    from napari_psr_sci.settings import Overrides
 
-    known = {
-        "bands": bands, "step": step, "shifts": shared.numbers(shifts, "--shifts"),
-        "direction": direction, "wavelengths": wavelengths, "dark": dark, "flat": flat,
-    }  # fmt: skip
-    chosen: dict[str, Any] = {
-        "quality": quality, "steps": steps, "guidance": guidance, "detail": detail,
-        "samples": samples, "seed": seed, "noise": noise, "black_level": black_level,
-        "calibrate": calibrate, "device": device, "model": model,
-    }  # fmt: skip
-    order = batch.BatchOptions(mask, profile, refine, known, chosen, box)
+    settings = Overrides(
+        quality=quality, steps=steps, guidance=guidance, detail=detail, samples=samples, seed=seed,
+        noise=noise, black_level=black_level, calibrate=calibrate, device=device, model=model,
+    )  # fmt: skip
+    given = Inputs(
+        mask, profile, refine, bands=bands, step=step, shifts=shared.numbers(shifts, "--shifts"),
+        direction=direction, wavelengths=wavelengths, dark=dark, flat=flat, settings=settings,
+    )  # fmt: skip
+    order = batch.BatchOptions(given, box)
     if single:
         report = shared.with_progress_bar(order.carry_out(snapshots[0], output))
         typer.echo("\n".join([*report, f"Wrote {output}"]))
@@ -120,15 +121,18 @@ def calibrate(
     overwrite: shared.Overwrite = False,
 ) -> None:
     """Work out an instrument from one snapshot, and save it as a profile."""
-    from napari_psr_sci import api, io
+    from napari_psr_sci import io
     from napari_psr_sci.reconstruction import stack
+    from napari_psr_sci.reconstruction.inputs import Inputs, gather
+    from napari_psr_sci.settings import Overrides
 
-    capture, settings = api.gather(
-        snapshot, mask, None, bands=bands, step=step, shifts=shared.numbers(shifts, "--shifts"),
+    inputs = Inputs(
+        mask, bands=bands, step=step, shifts=shared.numbers(shifts, "--shifts"),
         direction=direction, wavelengths=wavelengths, dark=dark, flat=flat,
+        settings=Overrides(quality=quality, noise=noise, device=device),
     )  # fmt: skip
+    capture, settings = gather(snapshot, inputs)
     io.check_output(output, (io.PROFILE_SUFFIX,), [snapshot, mask, dark, flat], overwrite)
-    settings = settings.with_overrides(quality=quality, noise=noise, device=device)
     prepared = shared.with_progress_bar(stack.calibrate(capture, settings))
     io.write_profile(output, prepared.instrument, settings)
     typer.echo("\n".join([*prepared.report, f"Wrote {output}"]))

@@ -76,6 +76,8 @@ def adapt(
 ) -> None:
     """Fine-tune the model to an instrument; it is kept only if better. Ctrl+C ends early."""
     from napari_psr_sci import api
+    from napari_psr_sci.reconstruction.inputs import Inputs
+    from napari_psr_sci.settings import Overrides
 
     stop = threading.Event()
 
@@ -83,12 +85,12 @@ def adapt(
         stop.set()
         signal.signal(signal.SIGINT, usual)
 
-    job = api.adaptation(
-        snapshots or [], mask, profile, cubes or [], output, minutes, stop.is_set,
-        {"bands": bands, "step": step, "shifts": shared.numbers(shifts, "--shifts"),
-         "direction": direction, "wavelengths": wavelengths},
-        {"model": model, "noise": noise, "device": device},
+    inputs = Inputs(
+        mask, profile, bands=bands, step=step, shifts=shared.numbers(shifts, "--shifts"),
+        direction=direction, wavelengths=wavelengths,
+        settings=Overrides(model=model, noise=noise, device=device),
     )  # fmt: skip
+    job = api.adaptation(snapshots or [], cubes or [], inputs, output, minutes, stop.is_set)
     usual = signal.signal(signal.SIGINT, on_interrupt)
     try:
         typer.echo("\n".join(shared.with_progress_bar(job).report))

@@ -10,14 +10,14 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from napari_psr_sci import api, io
+from napari_psr_sci import io
 from napari_psr_sci.core.capture import Capture
-from napari_psr_sci.core.instrument import Instrument
 from napari_psr_sci.core.region import Region
 from napari_psr_sci.core.result import Reconstruction
 from napari_psr_sci.errors import InputError, explain
 from napari_psr_sci.progress import Job, Progress, finish, relay
 from napari_psr_sci.reconstruction import memory, stack
+from napari_psr_sci.reconstruction.inputs import Inputs, gather
 from napari_psr_sci.settings import Settings
 
 _NOT_SNAPSHOTS = ("mask", "mask_3d_shift", "dark", "flat")
@@ -25,26 +25,17 @@ _NOT_SNAPSHOTS = ("mask", "mask_3d_shift", "dark", "flat")
 
 @dataclass(frozen=True)
 class BatchOptions:
-    """What is done to each snapshot. `known` are fields of `Instrument`, `chosen` of `Settings`."""
+    """What is done to each snapshot."""
 
-    mask: str | Instrument | None = None
-    profile: str | None = None
-    refine: str | None = None
-    known: dict[str, Any] = field(default_factory=dict)
-    chosen: dict[str, Any] = field(default_factory=dict)
+    inputs: Inputs
     region: Region | None = None
 
-    @property
-    def files(self) -> list[str]:
-        named = self.mask, self.profile, self.refine, self.known.get("dark"), self.known.get("flat")
-        return [each for each in named if isinstance(each, str)]
-
     def read(self, snapshot: str, output: Path) -> tuple[Capture, Settings]:
-        capture, settings = api.gather(snapshot, self.mask, self.profile, self.refine, **self.known)
+        capture, settings = gather(snapshot, self.inputs)
         io.check_output(output, io.CUBE_SUFFIXES, [capture.mask_file], overwrite=True)
         if capture.snapshot.ndim == 3 and output.suffix.lower() == ".hdr":
             raise InputError("ENVI holds one cube, not a stack. Write .ome.tif, .mat or .npy.")
-        return capture, settings.with_overrides(**self.chosen)
+        return capture, settings
 
     def carry_out(self, snapshot: str, output: Path) -> Job[list[str]]:
         """Read, reconstruct and write one. Returns its report."""
@@ -79,7 +70,7 @@ def run(
     folder.mkdir(parents=True, exist_ok=True)
     io.discard_drafts(*outputs.values())
     there = [output for output in outputs.values() if output.exists()]
-    io.spare_inputs(there, [*outputs, *order.files])
+    io.spare_inputs(there, [*outputs, *order.inputs.files])
     summary.skipped = [] if overwrite else there
     skipped = set(summary.skipped)
     todo = {snapshot: output for snapshot, output in outputs.items() if output not in skipped}
@@ -132,18 +123,12 @@ def _on_worker(order: BatchOptions, base: Path, snapshot: str, output: Path) -> 
     def placed(value: Any) -> Any:
         return str(base / Path(value).expanduser()) if isinstance(value, str) else value
 
-    frames = {name: placed(order.known.get(name)) for name in ("dark", "flat")}
-    model = order.chosen.get("model")
+    inputs, model = order.inputs, order.inputs.settings.model
     if model and (base / Path(model).expanduser()).exists():
-        model = placed(model)
-    order = replace(
-        order,
-        mask=placed(order.mask),
-        profile=placed(order.profile),
-        refine=placed(order.refine),
-        known=order.known | frames,
-        chosen=order.chosen | {"model": model},
-    )
+        inputs = replace(inputs, settings=replace(inputs.settings, model=placed(model)))
+    names = "mask", "profile", "refine", "dark", "flat"
+    inputs = replace(inputs, **{name: placed(getattr(inputs, name)) for name in names})
+    order = replace(order, inputs=inputs)
     # A worker that died on this file may have left a draft.
     io.discard_drafts(base / output)
     finish(order.carry_out(placed(snapshot), base / output))
@@ -154,7 +139,7 @@ def _outputs(
 ) -> dict[str, Path]:
     if folder.suffix.lower() in io.CUBE_SUFFIXES and not folder.is_dir():
         raise InputError("With several snapshots, the output is a folder.")
-    snapshots, others = [], {io.locate(each)[0].resolve() for each in order.files}
+    snapshots, others = [], {io.locate(each)[0].resolve() for each in order.inputs.files}
     for source in sources:
         path = io.locate(source)[0]
         if not path.is_dir():

@@ -18,14 +18,18 @@ import numpy as np
 import psutil
 import torch
 
-from napari_psr_sci import api, io
+from napari_psr_sci import io
 from napari_psr_sci.analysis.metrics import Scores, benchmark_scores, compare
 from napari_psr_sci.core.arrays import Array
 from napari_psr_sci.core.capture import Capture
 from napari_psr_sci.core.cube import Cube
+from napari_psr_sci.core.instrument import Instrument
+from napari_psr_sci.datasets.folders import read_cubes
 from napari_psr_sci.errors import InputError
-from napari_psr_sci.settings import Quality
-from napari_psr_sci.training.material import read_cubes
+from napari_psr_sci.physics.simulation import Sensor, simulate
+from napari_psr_sci.progress import finish
+from napari_psr_sci.reconstruction import stack
+from napari_psr_sci.settings import Quality, Settings
 
 Method: TypeAlias = Callable[[Capture], Array]
 
@@ -42,13 +46,8 @@ class Row:
 
 def preset(quality: Quality, device: str, model: str | None, noise: float) -> Method:
     """With the calibration and the noise level known."""
-
-    def method(capture: Capture) -> Array:
-        return api.reconstruct(
-            capture, quality=quality, device=device, model=model, noise=noise, calibrate=False
-        ).cube
-
-    return method
+    settings = Settings(quality, noise=noise, calibrate=False, device=device, model=model)
+    return lambda capture: finish(stack.run(capture, settings)).cube
 
 
 def peer(name: str) -> Method:
@@ -73,10 +72,8 @@ def captures_of(cubes: Sequence[Cube], mask: Array, side: int, noise: float) -> 
 
     if mask.ndim != 2:
         raise InputError("The benchmark takes a 2-D mask.")
-    return [
-        api.simulate(Cube(sized(cube.data), cube.wavelengths), sized(mask), shot_noise=noise)
-        for cube in cubes
-    ]
+    instrument, sensor = Instrument(sized(mask)), Sensor(shot_noise=noise)
+    return [simulate(Cube(sized(c.data), c.wavelengths), instrument, sensor) for c in cubes]
 
 
 def score_folder(
@@ -91,7 +88,7 @@ def score_folder(
     scores, method = {}, preset(quality or "balanced", "auto", model, noise=0.0)
     instrument = io.read_instrument(found)
     for name, cube in read_cubes(folder, names).items():
-        capture = api.simulate(cube, instrument)
+        capture = simulate(cube, instrument, Sensor())
         assert capture.truth is not None
         scores[io.stem(folder / name)] = benchmark_scores(method(capture), capture.truth.data)
     return scores

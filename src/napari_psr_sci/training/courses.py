@@ -19,13 +19,14 @@ from napari_psr_sci.core.arrays import Floats
 from napari_psr_sci.core.cube import Cube
 from napari_psr_sci.core.instrument import Instrument
 from napari_psr_sci.core.layouts import mask_planes, sheared_layout
+from napari_psr_sci.datasets.folders import checked
 from napari_psr_sci.errors import InputError
 from napari_psr_sci.method.problem import Problem
 from napari_psr_sci.models.store import Model, copied
 from napari_psr_sci.physics.measurement import Measurement
 from napari_psr_sci.physics.noise import noise_variance
 from napari_psr_sci.physics.simulation import Sensor, simulate
-from napari_psr_sci.training import material, objectives
+from napari_psr_sci.training import objectives
 from napari_psr_sci.training.batches import Batch
 
 T = TypeVar("T")
@@ -58,7 +59,7 @@ class FromCubes:
         self._model, self._noise, self._rng = model, noise, rng
         scenes = []
         for number, cube in enumerate(cubes, 1):
-            capture = simulate(material.checked(cube, f"Cube {number}"), instrument, Sensor())
+            capture = simulate(checked(cube, f"Cube {number}"), instrument, Sensor())
             geometry = capture.instrument.geometry
             assert geometry is not None
             assert capture.truth is not None

@@ -6,6 +6,7 @@ import torch
 
 from napari_psr_sci import io
 from napari_psr_sci.core.layouts import mask_planes
+from napari_psr_sci.datasets.folders import read_cubes
 from napari_psr_sci.errors import InputError
 from napari_psr_sci.training import material
 from napari_psr_sci.training.batches import PlainSimulator, Simulator
@@ -27,7 +28,7 @@ class Data:
         assert plan.scenes is not None
         if plan.cubes is None:
             raise InputError("Give a folder of cubes to train on.")
-        cubes = material.read_cubes(plan.cubes, plan.only)
+        cubes = read_cubes(plan.cubes, plan.only)
         taught, held_out = material.hold_out([material.on_grid(c) for c in cubes.values()])
         photos, paints = material.read_photos(plan.photos), material.read_reflectances(plan.spectra)
         measured = [io.read_instrument(path).mask for path in plan.masks]

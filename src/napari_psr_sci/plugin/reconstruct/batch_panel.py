@@ -15,7 +15,8 @@ from napari_psr_sci.errors import InputError
 from napari_psr_sci.plugin.controls import Choice, form
 from napari_psr_sci.plugin.runner import Runner
 from napari_psr_sci.progress import Job, Progress
-from napari_psr_sci.settings import Settings
+from napari_psr_sci.reconstruction.inputs import Inputs
+from napari_psr_sci.settings import Overrides, Settings
 
 if TYPE_CHECKING:
     from napari_psr_sci.reconstruction.batch import Summary
@@ -62,7 +63,9 @@ class BatchPanel:
             yield Progress(0.0, "Loading the model")
             from napari_psr_sci.reconstruction import batch
 
-            order = batch.BatchOptions(mask, known=known, chosen=asdict(settings))
+            order = batch.BatchOptions(
+                Inputs(mask, settings=Overrides(**asdict(settings)), **known)
+            )
             return (yield from batch.run([source], Path(target).expanduser(), order, suffix))
 
         self._runner.start(job, self._finish)
