@@ -11,16 +11,44 @@ from napari_psr_sci.core.instrument import Instrument
 
 @dataclass(frozen=True, eq=False)
 class Capture:
+    """A snapshot, or a stack of them, with the instrument that took it.
+
+    Parameters
+    ----------
+    snapshot : ndarray
+        ``(y, x)``, or ``(frame, y, x)`` for a stack, in the sensor's units.
+    instrument : Instrument
+        The mask, and whatever is known of the geometry.
+    snapshot_name, mask_name : str, optional
+        The names that go into a reconstruction's provenance.
+    pixel_size : (float, float), optional
+        (y, x) in µm.
+    mask_file : str, optional
+        The file in which the mask was found, if it was looked for.
+    truth : Cube, optional
+        The scene, if the capture is simulated.
+    estimate : Cube, optional
+        Another method's reconstruction, in any unit, to refine in place of our prediction.
+    time_step : float, optional
+        Seconds from one frame of a stack to the next.
+
+    Examples
+    --------
+    Five frames, half a second apart, of 28 bands at a step of 2 pixels:
+
+    >>> import numpy as np
+    >>> mask = np.random.default_rng(0).integers(0, 2, (64, 64))
+    >>> capture = Capture(np.ones((5, 64, 118)), Instrument(mask, step=2), time_step=0.5)
+    >>> len(capture.snapshot) * capture.time_step
+    2.5
+    """
+
     snapshot: Array
-    """``(y, x)``, or ``(frame, y, x)`` for a stack."""
     instrument: Instrument
     snapshot_name: str = "array"
     mask_name: str = "array"
     pixel_size: tuple[float, float] | None = None
-    """(y, x) in µm."""
     mask_file: str | None = None
-    """The file in which the mask was found, if it was looked for."""
     truth: Cube | None = None
-    """The scene, if the capture is simulated."""
     estimate: Cube | None = None
-    """Another method's reconstruction, in any unit, to refine in place of our prediction."""
+    time_step: float | None = None

@@ -40,6 +40,8 @@ class Reconstruction:
     """Why the cube may be wrong, and what to do, in sentences. Empty for a clean capture."""
     provenance: dict[str, Any]
     pixel_size: tuple[float, float] | None = None
+    time_step: float | None = None
+    """Seconds from one frame of a stack to the next."""
 
     def as_cube(self) -> Cube:
-        return Cube(self.cube, self.wavelengths, self.pixel_size, self.provenance)
+        return Cube(self.cube, self.wavelengths, self.pixel_size, self.provenance, self.time_step)

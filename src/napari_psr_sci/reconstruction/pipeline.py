@@ -104,6 +104,7 @@ def run(capture: Capture, settings: Settings, region: Region | None = None) -> J
         warnings=prepared.warnings,
         provenance=_provenance(capture, settings, prepared, model, device, region),
         pixel_size=capture.pixel_size,
+        time_step=capture.time_step,
     )
 
 
