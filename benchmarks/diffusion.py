@@ -23,28 +23,32 @@ from validation import CAVE, MODEL, cube, heading, mask, psnr, row
 
 import napari_psr_sci as psr
 from napari_psr_sci.datasets.folders import read_cubes
-from napari_psr_sci.method import sampling
+from napari_psr_sci.method import frequencies
+from napari_psr_sci.method.frequencies import split_frequencies
 from napari_psr_sci.method.problem import Problem
-from napari_psr_sci.models.builtin import residual
-from napari_psr_sci.models.builtin.urse import split_frequencies
+from napari_psr_sci.method.psr_sci import sample
+from napari_psr_sci.models.builtin.residual import ResidualSubspace
+from napari_psr_sci.models.families import BuiltinFamily
 from napari_psr_sci.models.store import load_model
 from napari_psr_sci.physics.measurement import Measurement
-from napari_psr_sci.settings import PRESETS
 from napari_psr_sci.training.material import hold_out
 
-NETWORKS, DEFAULT = load_model(torch.device("cpu"), torch.float32, MODEL), PRESETS["balanced"]
+NETWORKS = load_model(torch.device("cpu"), torch.float32, MODEL)
+DEFAULT = BuiltinFamily.presets["balanced"]
 
 
 class Case:
     def __init__(self, truth):
-        frame = Measurement.of(truth, mask()[None], tuple(range(0, 56, 2)))
-        self.truth, self.problem = truth, Problem.from_measurement(frame, 0, NETWORKS.device)
+        measurement = Measurement.of(truth, mask()[None], tuple(range(0, 56, 2)))
+        self.truth, self.problem = truth, Problem.from_measurement(measurement, 0, NETWORKS.device)
         self.stages = [stage.cube() for stage in NETWORKS.predictor(self.problem)]
 
     def change(self, stages, steps, guidance, final_step=True):
-        subspace = residual.ResidualSubspace(NETWORKS, self.problem, self.stages[stages - 1])
-        *_, latent = sampling.sample(subspace, steps, guidance, torch.manual_seed(0))
-        image, change = subspace.outcome(latent)
+        start = self.stages[stages - 1]
+        high, _ = frequencies.split_frequencies(start)
+        subspace = ResidualSubspace(NETWORKS, self.problem, start, high)
+        *_, latent = sample(subspace, steps, guidance, torch.manual_seed(0))
+        image, change = subspace.decode(latent)
         return change if final_step else subspace.change_of(image)
 
     def scores(self, tensor):
@@ -60,7 +64,7 @@ class Case:
         return self.scores(self.stages[stages - 1] + DEFAULT.detail * change)
 
     def round_trip(self):
-        high, low = residual.split_frequencies(torch.tensor(self.truth)[None])
+        high, low = frequencies.split_frequencies(torch.tensor(self.truth)[None])
         return psnr(
             (low + NETWORKS.urse.decode(*NETWORKS.urse.encode(high)))[0].numpy(), self.truth
         )
@@ -73,7 +77,9 @@ def without_e(high):
 
 def ablation():
     cases = [Case(cube(name)) for name in CAVE]
-    whole = patch.object(residual, "split_frequencies", lambda x: (x, 0 * split_frequencies(x)[1]))
+    whole = patch.object(
+        frequencies, "split_frequencies", lambda x: (x, 0 * split_frequencies(x)[1])
+    )
     heading("CAVE, benchmark mask", ("PSNR", "SSIM", "LPIPS", "URSe round trip"))
     for label, altered, settings in [
         ("balanced", nullcontext(), {}),

@@ -108,7 +108,7 @@ def captures():
             given, fitted = (
                 finish(stack.calibrate(capture, psr.Settings(calibrate=on))) for on in (False, True)
             )
-            errors = [100 * held_out_error(model, p.frame, p.noise) for p in (given, fitted)]
+            errors = [100 * held_out_error(model, p.measurement, p.noise) for p in (given, fitted)]
             row(path.stem, [fitted.geometry.bands, 100 * fitted.noise, *errors], ".3g", mean=False)
 
 

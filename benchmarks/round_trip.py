@@ -11,15 +11,17 @@ import torch
 from validation import cube, heading, mask, psnr, row
 
 import napari_psr_sci as psr
+from napari_psr_sci.method.frequencies import split_frequencies
 from napari_psr_sci.method.problem import BandMap, Problem
+from napari_psr_sci.models.families import find_model
+from napari_psr_sci.models.paper.folder import load_paper
 from napari_psr_sci.models.paper.latent import LatentSubspace
 from napari_psr_sci.models.paper.refiner import Levels
-from napari_psr_sci.models.store import load_model
 from napari_psr_sci.physics.device import Device
 from napari_psr_sci.physics.operator import Cassi
 
 device = Device.named("cpu")
-paper = load_model(device.torch_device, device.dtype, sys.argv[1]).paper
+paper = load_paper(device.torch_device, device.dtype, find_model(sys.argv[1]).card.folder)
 truth, operator = cube("feathers"), Cassi(torch.tensor(mask())[None, None], range(0, 56, 2))
 snapshot = operator.forward(torch.tensor(truth)[None])
 valid, bands = torch.ones_like(snapshot), BandMap(28, device.torch_device)
@@ -35,11 +37,11 @@ heading("feathers", ("PSNR, dB", "Snapshot misfit, %"))
 predicted = psr.reconstruct(snapshot[0].numpy(), mask()).prediction
 for name, start in {"The truth": truth, "The built-in prediction": predicted}.items():
     start = torch.tensor(start)[None]
-    subspace = LatentSubspace(paper, problem, start)
+    subspace = LatentSubspace(paper, problem, start, split_frequencies(start)[0])
     latent = paper.refiner.encode(Levels.of(subspace.image).to_picture(subspace.image))
     note(f"{name} through URSe", start + subspace.change_of(subspace.image))
-    note(f"{name} through URSe and the VAE", start + subspace.outcome(latent)[1])
-for number, moment in enumerate(subspace.schedule(50)[1][-6:], 1):
-    latent = subspace.guide(latent, 1.0, moment)
+    note(f"{name} through URSe and the VAE", start + subspace.decode(latent)[1])
+for number, step in enumerate(subspace.schedule(50)[1][-6:], 1):
+    latent = subspace.guide(latent, 1.0, step)
     if number % 3 == 0:
-        note(f"That, after {number} steps of guidance", start + subspace.outcome(latent)[1])
+        note(f"That, after {number} steps of guidance", start + subspace.decode(latent)[1])

@@ -9,8 +9,8 @@ import torch
 
 import napari_psr_sci as psr
 from napari_psr_sci.datasets.synthetic import colour_chart
+from napari_psr_sci.method.frequencies import split_frequencies
 from napari_psr_sci.method.problem import Problem
-from napari_psr_sci.models.builtin.urse import split_frequencies
 from napari_psr_sci.models.installed import BUILTIN
 from napari_psr_sci.models.store import load_model
 from napari_psr_sci.models.trained_mask import TrainedMask

@@ -14,19 +14,21 @@ import napari_psr_sci as psr
 from napari_psr_sci import io
 from napari_psr_sci.cli import app
 from napari_psr_sci.datasets import synthetic
+from napari_psr_sci.method.frequencies import split_frequencies
+from napari_psr_sci.method.mosaic import Mosaic
 from napari_psr_sci.method.problem import BandMap, Problem
-from napari_psr_sci.method.sampling import sample
+from napari_psr_sci.method.psr_sci import sample
+from napari_psr_sci.method.solution import Solution
 from napari_psr_sci.models import installed
-from napari_psr_sci.models.paper import stable_diffusion
+from napari_psr_sci.models.families import family_of
+from napari_psr_sci.models.paper import stable_diffusion, tiles
 from napari_psr_sci.models.paper.checkpoints import read_weights, renamed, under
+from napari_psr_sci.models.paper.folder import load_paper
 from napari_psr_sci.models.paper.latent import LatentSubspace
 from napari_psr_sci.models.paper.prompt import _FROM_OPEN_CLIP
-from napari_psr_sci.models.store import load_model
 from napari_psr_sci.physics.measurement import Measurement
 from napari_psr_sci.physics.operator import Cassi
 from napari_psr_sci.progress import finish
-from napari_psr_sci.reconstruction import tiles
-from napari_psr_sci.settings import Settings
 from napari_psr_sci.training import run
 from napari_psr_sci.training.data import Data
 from napari_psr_sci.training.loop import Clock, optimise
@@ -41,7 +43,7 @@ def command(*words):
 
 
 def paper_of(folder):
-    return load_model(CPU, torch.float32, folder).paper
+    return load_paper(CPU, torch.float32, folder)
 
 
 def problem_of(cube, mask):
@@ -51,11 +53,15 @@ def problem_of(cube, mask):
     return Problem.of(operator, snapshot, valid, noise, BandMap(28, CPU))
 
 
+def subspace_of(paper, problem, cube):
+    return LatentSubspace(paper, problem, cube, split_frequencies(cube)[0])
+
+
 def refined(paper, side, steps, guidance):
     cube, mask = published.scene(side)
-    subspace = LatentSubspace(paper, problem_of(cube, mask), 0.9 * cube)
+    subspace = subspace_of(paper, problem_of(cube, mask), 0.9 * cube)
     *_, latent = sample(subspace, steps, guidance, torch.Generator().manual_seed(0))
-    return 0.9 * cube + subspace.outcome(latent)[1]
+    return 0.9 * cube + subspace.decode(latent)[1]
 
 
 def outputs(paper, other, side, steps):
@@ -103,12 +109,12 @@ def test_guidance_lowers_the_snapshot_misfit(paper_models):
 def test_guidance_that_is_far_too_strong_does_not_diverge(paper_models):
     paper, (cube, mask) = paper_of(paper_models[0]), published.scene(32)
     goal = published.noise("latent", 1, 4, 8, 8) / 5
-    blank = LatentSubspace(paper, problem_of(cube, mask), cube)
-    subspace = LatentSubspace(paper, problem_of(cube + blank.misfit(goal).change, mask), cube)
+    blank = subspace_of(paper, problem_of(cube, mask), cube)
+    subspace = subspace_of(paper, problem_of(cube + blank.misfit(goal).change, mask), cube)
     latent = goal + goal.flip(1) / 10
     before = subspace.misfit(latent).loss
-    for moment in subspace.schedule(50)[1][-8:]:
-        latent = subspace.guide(latent, 1e6, moment)
+    for step in subspace.schedule(50)[1][-8:]:
+        latent = subspace.guide(latent, 1e6, step)
     assert subspace.misfit(latent).loss < 2 * before
 
 
@@ -189,7 +195,7 @@ def test_an_installed_model_is_listed_and_runs_by_its_name(paper_files, small, t
     np.testing.assert_array_equal(first.cube, second.cube)
     assert first.subspace_after.shape == (3, 80, 100)
     assert np.abs(first.cube - first.prediction).max() > 0.01
-    assert [Settings(q, model="psr-sci-t-1").recipe.steps for q in ("fast", "best")] == [0, 100]
+    assert [family_of("psr-sci-t-1").presets[q].steps for q in ("fast", "best")] == [0, 100]
 
 
 def test_the_prediction_is_the_published_networks_and_scales_with_the_snapshot(paper_models):
@@ -210,19 +216,20 @@ def test_the_prediction_is_the_published_networks_and_scales_with_the_snapshot(p
     )
 
 
-def test_squares_are_whole_captures_and_join_without_a_seam():
+def test_tiles_are_whole_captures_and_join_without_a_seam():
     cube, mask = (each[0, :, :270, :].numpy() for each in published.scene(500))
     whole = Problem.from_measurement(Measurement.of(cube, mask, SHIFTS), 0, CPU)
-    whole = tiles.with_usual_units(whole, 1)
-    truth, places = whole.admit(cube), tiles.cover(*whole.planes.shape[2:])
+    units, truth = tiles.Units.of(whole, 1), whole.admit(cube)
+    places, mosaic = tiles.cover(*truth.shape[2:]), Mosaic(*truth.shape[2:])
     assert len(places) == 6
-    for square in places:
-        part = square.problem(whole, truth)
-        assert part.residual(whole.usual_units[0] * square.cut(truth)).abs().max() < 1e-4
-    torch.testing.assert_close(tiles.blend(places, [s.cut(truth) for s in places]), truth)
+    for tile in places:
+        part = tile.problem(whole, truth, units)
+        assert part.residual(units.cube * tile.cut(truth)).abs().max() < 1e-4
+        mosaic.add(tile, Solution(tile.cut(truth), tile.cut(truth)))
+    torch.testing.assert_close(mosaic.solution.cube, truth)
 
 
-def test_a_frame_of_several_squares_runs(paper_models):
+def test_a_frame_of_several_tiles_runs(paper_models):
     capture = psr.simulate(np.tile(synthetic.colour_chart(64).data[:, :32], 5))
     result = psr.reconstruct(capture, model=paper_models[0], steps=2, samples=2, calibrate=False)
     assert result.cube.shape == (28, 32, 320)

@@ -7,8 +7,9 @@ import torch
 
 import napari_psr_sci as psr
 from napari_psr_sci.errors import explain
+from napari_psr_sci.method.frequencies import split_frequencies
 from napari_psr_sci.method.problem import Problem
-from napari_psr_sci.method.sampling import Timestep
+from napari_psr_sci.method.subspace import Timestep
 from napari_psr_sci.models.builtin.residual import ResidualSubspace
 from napari_psr_sci.models.store import load_model
 from napari_psr_sci.physics.device import Device
@@ -75,7 +76,7 @@ def test_guidance_lowers_the_snapshot_misfit(capture):
         Measurement(snapshot, snapshot > -1, mask, shifts), 0, model.device
     )
     *_, stage = model.predictor(problem)
-    subspace = ResidualSubspace(model, problem, stage.cube())
+    subspace = ResidualSubspace(model, problem, stage.cube(), split_frequencies(stage.cube())[0])
     latent = torch.randn(subspace.image.shape, generator=torch.manual_seed(0))
     before, after = (
         problem.residual(stage.cube() + subspace.misfit(each).change).norm()

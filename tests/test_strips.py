@@ -5,16 +5,17 @@ from hypothesis import strategies as st
 
 import napari_psr_sci as psr
 from napari_psr_sci.datasets import synthetic
-from napari_psr_sci.reconstruction import solver, strips
+from napari_psr_sci.models.builtin.solver import BuiltinSolver
+from napari_psr_sci.reconstruction import strips
 
 
 @given(st.integers(1, 512), st.integers(1, 3000))
 def test_every_row_has_shares_that_add_up_to_one(sixteens, most_rows):
     total = np.zeros(16 * sixteens)
-    for strip in strips.cut(len(total), most_rows):
-        total[strip.rows] += strip.weights
+    for strip in strips.cut(len(total), 16, most_rows):
+        total[strip.rows] += strip.shares(1)[:, 0].numpy()
         assert strip.rows.start % 16 == strip.rows.stop % 16 == 0
-        assert len(strip.weights) <= max(most_rows, 96) + 16
+        assert len(strip.shares(1)) <= max(most_rows, 96) + 16
     np.testing.assert_allclose(total, 1, 1e-6)
 
 
@@ -46,10 +47,12 @@ def test_strips_leave_no_seam(tall, monkeypatch):
 
 
 def test_running_out_of_memory_leads_to_smaller_strips(tall, monkeypatch):
-    def short_of_memory(model, problem, *rest):
+    solve = BuiltinSolver.solve
+
+    def short_of_memory(solver, problem, *rest):
         if problem.size[0] > 150:
             raise RuntimeError("CUDA out of memory.")
-        return solver.solve(model, problem, *rest)
+        return solve(solver, problem, *rest)
 
-    monkeypatch.setattr(strips, "solve", short_of_memory)
+    monkeypatch.setattr(BuiltinSolver, "solve", short_of_memory)
     assert_seamless(psr.reconstruct(tall[0], calibrate=False), *tall)

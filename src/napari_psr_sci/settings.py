@@ -3,40 +3,15 @@
 from __future__ import annotations
 
 import os
-from dataclasses import asdict, dataclass, replace
-from typing import Any, Literal, TypeAlias
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any, Literal, TypeAlias, TypeVar, get_args
 
 from napari_psr_sci.errors import InputError
-from napari_psr_sci.models import installed
 
 Quality: TypeAlias = Literal["fast", "balanced", "best"]
-GAP_TV = "gap-tv"
-
-
-@dataclass(frozen=True)
-class Recipe:
-    """The work that a preset stands for."""
-
-    quick: bool
-    """Predict with the narrow network, if the model has one, and else with half the stages."""
-    mirror: bool
-    """Also predict from the capture upside down, and average."""
-    steps: int
-    guidance: float
-    detail: float
-    samples: int
-
-
-PRESETS: dict[Quality, Recipe] = {
-    "fast": Recipe(quick=True, mirror=False, steps=0, guidance=1.0, detail=0.25, samples=1),
-    "balanced": Recipe(quick=False, mirror=False, steps=1, guidance=1.0, detail=0.25, samples=1),
-    "best": Recipe(quick=False, mirror=True, steps=2, guidance=1.0, detail=0.25, samples=4),
-}
-PAPER_PRESETS: dict[Quality, Recipe] = {
-    name: Recipe(quick=False, mirror=False, steps=steps, guidance=1.0, detail=1.0, samples=1)
-    for name, steps in zip(PRESETS, (0, 50, 100), strict=True)
-}
-"""The predictor alone, the paper's steps, and those of the authors' demo."""
+QUALITIES: tuple[Quality, ...] = get_args(Quality)
+T = TypeVar("T", "Preset", "Settings")
 
 LIMITS = {
     "steps": (0, 100),
@@ -47,6 +22,20 @@ LIMITS = {
     "noise": (0, 1),
     "black_level": (-1e30, 1e30),
 }
+
+
+@dataclass(frozen=True, kw_only=True)
+class Preset:
+    """The work that a quality stands for. Each family of models has its own."""
+
+    quick: bool = False
+    """Predict with the narrow network, if the model has one, and else with half the stages."""
+    mirror: bool = False
+    """Also predict from the capture upside down, and average."""
+    steps: int
+    guidance: float = 1.0
+    detail: float = 1.0
+    samples: int = 1
 
 
 @dataclass(frozen=True)
@@ -71,29 +60,19 @@ class Settings:
     """Check the mask against the snapshot and align it, and find the black level."""
     device: str = "auto"
     model: str | None = None
-    """A model's folder, the name of an installed one, or `GAP_TV`; None for the built-in model."""
+    """A model's folder, the name of an installed one, or "gap-tv"; None for the built-in model."""
 
     def __post_init__(self) -> None:
-        if self.quality not in PRESETS:
-            raise InputError(f"The quality is one of {', '.join(PRESETS)}; got {self.quality!r}.")
+        if self.quality not in QUALITIES:
+            raise InputError(f"The quality is one of {', '.join(QUALITIES)}; got {self.quality!r}.")
         for name, (low, high) in LIMITS.items():
             value = getattr(self, name)
             if value is not None and not low <= value <= high:
                 raise InputError(f"The setting {name} runs from {low} to {high}; got {value}.")
 
-    @property
-    def model_folder(self) -> str | None:
-        """GAP-TV too has the built-in networks calibrate for it, and judge its error."""
-        return None if self.model in (None, GAP_TV) else installed.named(str(self.model))
-
-    @property
-    def recipe(self) -> Recipe:
-        presets = PAPER_PRESETS if installed.is_paper(self.model_folder) else PRESETS
-        preset = asdict(presets[self.quality])
-        if self.model == GAP_TV:
-            preset["steps"] = 0
-        chosen = {k: v for k, v in asdict(self).items() if k in preset and v is not None}
-        return Recipe(**(preset | chosen))
+    def applied_to(self, preset: Preset) -> Preset:
+        """The preset, with whatever is set here in place of its own values."""
+        return _overridden(preset, vars(self))
 
 
 @dataclass(frozen=True)
@@ -117,5 +96,8 @@ class Overrides:
         self.applied_to(Settings())
 
     def applied_to(self, settings: Settings) -> Settings:
-        values: dict[str, Any] = vars(self) | {"model": self.model and os.fspath(self.model)}
-        return replace(settings, **{k: v for k, v in values.items() if v is not None})
+        return _overridden(settings, vars(self) | {"model": self.model and os.fspath(self.model)})
+
+
+def _overridden(base: T, values: Mapping[str, Any]) -> T:
+    return replace(base, **{k: v for k, v in values.items() if k in vars(base) and v is not None})

@@ -37,9 +37,9 @@ def benchmark(
     from napari_psr_sci.physics.device import Device
     from napari_psr_sci.physics.simulation import random_mask
     from napari_psr_sci.reconstruction import benchmark as bench
-    from napari_psr_sci.settings import PRESETS, Quality, Settings
+    from napari_psr_sci.settings import QUALITIES, Quality, Settings
 
-    presets = [Settings(cast(Quality, name)).quality for name in quality or PRESETS]
+    presets = [Settings(cast(Quality, name)).quality for name in quality or QUALITIES]
     devices = [Device.named(name).torch_device for name in device or ["auto"]]
     peers = {name: bench.peer(name) for name in peer or []}
     scenes = (

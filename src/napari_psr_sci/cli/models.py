@@ -66,18 +66,20 @@ def list_models(
     """Show the installed models, and the mask that each was trained for."""
     from napari_psr_sci import io
     from napari_psr_sci.models import installed
+    from napari_psr_sci.models.families import find_model
 
     masks = [io.read_instrument(mask).mask] if mask else []
     typer.echo(f"{'built-in':<16}  {'the default':<24}  any mask")
     for folder in installed.installed():
         try:
-            card = installed.read_card(folder)
+            model = find_model(str(folder))
         except InputError as error:
             typer.echo(f"{folder.name:<16}  {error}")
             continue
+        card = model.card
         remark = f"trained for {card.mask.name}" if card.mask else "any mask"
         remark = card.warning(*masks) or remark
         if card.config.get("untrained"):
             remark += "; awaits psr-sci train"
-        typer.echo(f"{folder.name:<16}  {card.design:<24}  {remark}")
+        typer.echo(f"{folder.name:<16}  {model.design:<24}  {remark}")
     typer.echo(f"Models are installed in {installed.home()}")

@@ -25,8 +25,8 @@ def write_profile(path: PathLike, instrument: Instrument, settings: Settings | N
     """Save an instrument and its settings. The device is left out, since it is the computer's."""
     chosen = asdict(settings or Settings())
     del chosen["device"]
-    if settings and settings.model_folder:
-        chosen["model"] = str(Path(settings.model_folder).expanduser().resolve())
+    if chosen["model"] and (Path(chosen["model"]).expanduser() / "config.json").is_file():
+        chosen["model"] = str(Path(chosen["model"]).expanduser().resolve())
     record = {
         "version": _VERSION,
         "instrument": {name: np.asarray(getattr(instrument, name)).tolist() for name in _FIELDS},

@@ -70,8 +70,6 @@ class Problem:
     snapshot_unit: float = 1.0
     gaps: Tensor | None = None
     """``(n, 2)``: the pixels whose mask value is unknown."""
-    usual_units: tuple[float, float] = (1.0, 1.0)
-    """The factors that take a cube and the mask to the range that the paper's networks know."""
 
     @classmethod
     def of(

@@ -9,11 +9,29 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from napari_psr_sci.method.problem import Problem
+from napari_psr_sci.method.solution import Solution, preview_of
+from napari_psr_sci.models.builtin.solver import BuiltinSolver, in_place_of
+from napari_psr_sci.progress import Job, Progress
 
 ROUNDS = 10
 _ITERATIONS = 10
 _WEIGHTS = 0.15, 0.5, 0.5
 """Of the total variation over band, y and x, for a cube with an RMS near 1."""
+
+
+class GapTVSolver(BuiltinSolver):
+    """GAP-TV's cube takes the place of the built-in prediction."""
+
+    def predict(self, problem: Problem, given: Tensor | None) -> Job[Solution]:
+        ours = yield from super().predict(problem, None)
+        if given is None:
+            for given in gap_tv(problem):
+                yield Progress(0.0, "GAP-TV", preview_of(given.clone))
+        assert given is not None
+        return in_place_of(ours, given, problem)
+
+    def count_steps(self, problem: Problem) -> int:
+        return super().count_steps(problem) + ROUNDS
 
 
 def gap_tv(problem: Problem) -> Iterator[Tensor]:

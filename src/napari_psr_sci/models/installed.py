@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-from contextlib import suppress
 from dataclasses import dataclass
 from itertools import count
 from os import PathLike
@@ -31,17 +30,8 @@ class Card:
     """None if the model was trained on many."""
 
     @property
-    def paper(self) -> bool:
-        return self.config.get("family") == PAPER
-
-    @property
-    def design(self) -> str:
-        if not self.paper:
-            return "built-in family"
-        predictor = self.config["predictor"]
-        if predictor["design"] == "dauhst":
-            return f"PSR-SCI-D, DAUHST-{predictor['stages']}stg"
-        return "PSR-SCI-T, MST" + "-L" * (predictor["depths"] == [4, 7, 5])
+    def name(self) -> str:
+        return str(self.config["name"])
 
     def warning(self, *masks: Array) -> str | None:
         """Unless one of these is the model's own mask."""
@@ -63,13 +53,6 @@ def read_card(folder: str | PathLike[str] | None) -> Card:
         if config["version"] > FORMAT_VERSION or config.get("family", PAPER) != PAPER:
             raise InputError(f"The model in {path} needs a newer release of napari-psr-sci.")
         return Card(path, config, TrainedMask.read(config["mask"]) if "mask" in config else None)
-
-
-def is_paper(folder: str | PathLike[str] | None) -> bool:
-    """A folder that is no model is not; loading it will say what is wrong."""
-    with suppress(InputError, OSError):
-        return folder is not None and read_card(folder).paper
-    return False
 
 
 def home() -> Path:

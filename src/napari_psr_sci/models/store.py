@@ -1,27 +1,28 @@
-"""Model folders: a versioned ``config.json`` and one safetensors file a network."""
+"""The networks of the built-in design, and the model folders that hold them."""
 
 from __future__ import annotations
 
 import copy
 import hashlib
-import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias, TypeVar
 
 import torch
-from safetensors.torch import load, save
+from safetensors.torch import load
 from torch import Tensor, nn
 
 from napari_psr_sci import io
-from napari_psr_sci.errors import InputError
 from napari_psr_sci.models.builtin.predictor import Predictor, QuickPredictor
 from napari_psr_sci.models.builtin.refiner import Refiner
 from napari_psr_sci.models.builtin.urse import URSe
 from napari_psr_sci.models.installed import FORMAT, NETWORKS, read_card
-from napari_psr_sci.models.paper.folder import Paper
+from napari_psr_sci.models.writing import write_folder
+
+T = TypeVar("T")
+Loader: TypeAlias = Callable[[torch.device, torch.dtype, Path], T]
 
 
 @dataclass(frozen=True)
@@ -37,8 +38,6 @@ class Model:
     refiner: Refiner
     quick: QuickPredictor | None = None
     """Without one, the `fast` preset stops the predictor halfway."""
-    paper: Paper | None = None
-    """If set, it makes the cube. The built-in networks calibrate for it, and judge its error."""
 
     @property
     def networks(self) -> nn.ModuleDict:
@@ -51,19 +50,28 @@ class Model:
         return self.predictor, self.predictor.halfway if quickly else len(self.predictor.codes)
 
 
+def cached_until_rewritten(load: Loader[T]) -> Loader[T]:
+    """Keep the last two models that a function loads, for as long as their files do not change."""
+
+    @lru_cache(maxsize=2)
+    def cached(device: torch.device, dtype: torch.dtype, folder: Path, _: tuple[int, ...]) -> T:
+        return load(device, dtype, folder)
+
+    return lambda device, dtype, folder: cached(
+        device, dtype, folder, tuple(file.stat().st_mtime_ns for file in folder.glob("*.*"))
+    )
+
+
 def load_model(
     device: torch.device, dtype: torch.dtype, folder: io.PathLike | None = None
 ) -> Model:
     """A model to share and not to change. Only its large networks take `dtype`."""
-    path = read_card(folder).folder
-    return _cached(device, dtype, path, tuple(file.stat().st_mtime_ns for file in path.glob("*.*")))
+    return _load(device, dtype, read_card(folder).folder)
 
 
 def read_model(folder: io.PathLike | None) -> Model:
     """A folder's model, or the built-in one, in float32 on the CPU."""
     card = read_card(folder)
-    if card.paper:
-        raise InputError(f"{card.folder.name} is one of the paper's models, and cannot be adapted.")
     with io.reading(card.folder):
         names = NETWORKS + ("quick",) * ("quick" in card.config)
         files = {name: (card.folder / f"{name}.safetensors").read_bytes() for name in names}
@@ -122,23 +130,15 @@ def tensors(model: Model) -> dict[str, Tensor]:
 
 def save_model(model: Model, folder: Path, notes: Mapping[str, Any]) -> None:
     """Write a model in half precision. `notes` go into its config."""
-    folder.mkdir(parents=True, exist_ok=True)
-    for name, network in model.networks.items():
-        with io.atomic(folder / f"{name}.safetensors") as draft:
-            draft.write_bytes(
-                save({k: v.half().contiguous() for k, v in network.state_dict().items()})
-            )
-    with io.atomic(folder / "config.json") as draft:
-        draft.write_text(json.dumps({**config(model), **notes}, indent=2) + "\n", encoding="utf-8")
+    weights = {
+        name: {key: value.half() for key, value in network.state_dict().items()}
+        for name, network in model.networks.items()
+    }
+    write_folder(folder, {**config(model), **notes}, weights)
 
 
-@lru_cache(maxsize=2)
-def _cached(device: torch.device, dtype: torch.dtype, folder: Path, _: tuple[int, ...]) -> Model:
-    if (card := read_card(folder)).paper:
-        paper, named = Paper(folder, card.config, device, dtype), card.config
-        return replace(
-            load_model(device, dtype), name=named["name"], digest=named["sha256"], paper=paper
-        )
+@cached_until_rewritten
+def _load(device: torch.device, dtype: torch.dtype, folder: Path) -> Model:
     model = copied(read_model(folder), device)
     model.predictor.lower(dtype)
     model.refiner.unet.to(dtype)

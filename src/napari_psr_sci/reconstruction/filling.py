@@ -12,10 +12,11 @@ from skimage.restoration import inpaint_biharmonic
 from napari_psr_sci.core.arrays import Array, Flags, Floats, as_numbers, describe_shape
 from napari_psr_sci.core.cube import Cube
 from napari_psr_sci.errors import InputError
+from napari_psr_sci.method.frequencies import split_frequencies
 from napari_psr_sci.method.problem import Problem
-from napari_psr_sci.method.sampling import sample
+from napari_psr_sci.method.psr_sci import sample
 from napari_psr_sci.models.builtin.residual import ResidualSubspace
-from napari_psr_sci.models.store import load_model
+from napari_psr_sci.models.families import family_of, find_model
 from napari_psr_sci.physics.device import Device
 from napari_psr_sci.physics.measurement import Measurement
 from napari_psr_sci.physics.simulation import random_mask
@@ -50,7 +51,8 @@ def fill(cube: Cube, painted: Array, settings: Settings) -> Job[Cube]:
         yield Progress((number - 1) / len(boxes), "Filling")
         own, window = hole[box] & (parts[box] == number), data[:, *box]
         window[:, own] = _filled(window, hole[box], settings)[:, own]
-    record = {"pixels": int(hole.sum()), "seed": settings.seed, "detail": settings.recipe.detail}
+    detail = family_of(settings.model).preset(settings).detail
+    record = {"pixels": int(hole.sum()), "seed": settings.seed, "detail": detail}
     return replace(cube, data=data, provenance=cube.provenance | {"filled": record})
 
 
@@ -58,15 +60,17 @@ def _filled(cube: Floats, hole: Flags, settings: Settings) -> Floats:
     known = np.where(hole, 0, cube)
     if not np.isfinite(known).all():
         raise InputError("There are NaN or infinite values beside the painting. Paint them too.")
-    smooth, recipe = inpaint_biharmonic(known, hole, channel_axis=0), settings.recipe
+    family = find_model(settings.model)
+    smooth, preset = inpaint_biharmonic(known, hole, channel_axis=0), family.preset(settings)
     mask = (random_mask(hole.shape) * ~hole).astype(np.float32)[None]
-    if not (recipe.steps and (mask * smooth).any()):
+    if not (preset.steps and (mask * smooth).any()):
         return smooth
-    device = Device.named(settings.device)
-    model = load_model(device.torch_device, device.dtype, settings.model_folder)
-    frame = Measurement.of(smooth, mask, tuple(2.0 * band for band in range(len(cube))))
-    problem = Problem.from_measurement(frame, 0.0, model.device)
-    subspace = ResidualSubspace(model, problem, problem.admit(smooth))
+    model = family.networks(Device.named(settings.device))
+    measurement = Measurement.of(smooth, mask, tuple(2.0 * band for band in range(len(cube))))
+    problem = Problem.from_measurement(measurement, 0.0, model.device)
+    start = problem.admit(smooth)
+    high, _ = split_frequencies(problem.band_map.to_network(start))
+    subspace = ResidualSubspace(model, problem, start, high)
     generator = torch.Generator().manual_seed(settings.seed)
-    *_, latent = sample(subspace, recipe.steps, recipe.guidance, generator)
-    return smooth + recipe.detail * problem.restore(subspace.change_of(subspace.image_of(latent)))
+    *_, latent = sample(subspace, preset.steps, preset.guidance, generator)
+    return smooth + preset.detail * problem.restore(subspace.change_of(subspace.image_of(latent)))

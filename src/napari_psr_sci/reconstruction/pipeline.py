@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import hashlib
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from torch import Tensor
 
 from napari_psr_sci import __version__
 from napari_psr_sci.calibration.fitting import Aligning, Prepared, prepare
@@ -19,13 +20,13 @@ from napari_psr_sci.core.region import Region
 from napari_psr_sci.core.result import Reconstruction
 from napari_psr_sci.errors import InputError
 from napari_psr_sci.method.problem import Problem
-from napari_psr_sci.models.installed import read_card
-from napari_psr_sci.models.store import Model, load_model
+from napari_psr_sci.method.solver import Solver
+from napari_psr_sci.models.families import Family, find_model
+from napari_psr_sci.models.store import Model
 from napari_psr_sci.physics.device import Device
 from napari_psr_sci.progress import Job, Progress, relay
 from napari_psr_sci.reconstruction.estimates import admit_estimate
-from napari_psr_sci.reconstruction.strips import Event, solve_in_strips
-from napari_psr_sci.reconstruction.tiles import with_usual_units
+from napari_psr_sci.reconstruction.strips import solve_in_strips
 from napari_psr_sci.reconstruction.window import Window
 from napari_psr_sci.settings import Settings
 
@@ -42,14 +43,15 @@ def calibrate(capture: Capture, settings: Settings) -> Job[Prepared]:
     snapshot = as_numbers(capture.snapshot, "snapshot")
     if snapshot.ndim != 2 or min(snapshot.shape) < 1:
         raise InputError(f"A snapshot is a 2-D image; this is {describe_shape(snapshot.shape)}.")
-    model = load_model(device.torch_device, device.dtype, settings.model_folder)
+    model = find_model(settings.model).networks(device)
     return (yield from prepare(snapshot, capture.instrument, settings, model))
 
 
 def run(capture: Capture, settings: Settings, region: Region | None = None) -> Job[Reconstruction]:
     """Reconstruct a capture of one snapshot, or only a region of its scene."""
     device = Device.named(settings.device)
-    model = load_model(device.torch_device, device.dtype, settings.model_folder)
+    family = find_model(settings.model)
+    model = family.networks(device)
 
     def calibrating(event: Progress) -> Progress:
         preview = None
@@ -60,49 +62,60 @@ def run(capture: Capture, settings: Settings, region: Region | None = None) -> J
     prepared = yield from relay(calibrate(capture, settings), calibrating)
     window = Window(prepared.measurement.without_bare_rows(), prepared.geometry, region)
     problem = Problem.from_measurement(window.measurement, prepared.noise, model.device)
-    other, report = None, prepared.report
-    if model.paper:
-        problem = with_usual_units(problem, prepared.unit)
-        if settings.recipe.steps:
-            model.paper.check_can_refine(*problem.size)
+    solver = family.solver(settings, device, problem, prepared.unit)
+    given, report = None, prepared.report
     masks = capture.instrument.mask, prepared.instrument.mask
-    if warning := read_card(settings.model_folder).warning(*masks):
-        report = [f"{model.name} was {warning}. The built-in model may do far better.", *report]
+    if warning := family.card.warning(*masks):
+        report = [
+            f"{family.card.name} was {warning}. The built-in model may do far better.",
+            *report,
+        ]
     if capture.estimate:
-        other, note = admit_estimate(capture.estimate, prepared, window, problem)
+        given, note = admit_estimate(capture.estimate, prepared, window, problem)
         report = [*report, note]
 
-    def export(array: Floats) -> Floats:
-        return window.export(array, problem.unit * prepared.unit)
+    unit = problem.unit * prepared.unit
 
-    def progress(event: Event) -> Progress:
-        fraction, cube = _CALIBRATION_SHARE + (1 - _CALIBRATION_SHARE) * event.fraction, event.cube
-        preview = (lambda: Cube(export(cube()), prepared.wavelengths)) if cube else None
-        return Progress(fraction, f"{event.message} on {device}", preview)
+    def solving(event: Progress) -> Progress:
+        event = replace(event.within(_CALIBRATION_SHARE, 1), message=f"{event.message} on {device}")
+        return event.previewing(
+            lambda cube: Cube(window.export(cube.data, unit), prepared.wavelengths)
+        )
 
-    yield progress(Event(0.0, "Predicting", None))
-    arrays = yield from relay(solve_in_strips(model, problem, settings, other), progress)
+    def export(tensor: Tensor | None, unit: float = unit, zoom: int = 1) -> Floats:
+        assert tensor is not None
+        return window.export(tensor[0].numpy(), unit, zoom)
+
+    yield solving(Progress(0.0, "Predicting"))
+    solution = yield from relay(solve_in_strips(solver, problem, settings.seed, given), solving)
+    # Each large array is let go once it is copied, which keeps the peak of memory down.
     before, after = (
-        window.export(arrays.pop(name), zoom=2) if name in arrays else None
-        for name in ("subspace_before", "subspace_after")
+        None if image is None else export(image, 1.0, zoom=2)
+        for image in (solution.subspace_before, solution.subspace_after)
     )
+    del solution.subspace_before, solution.subspace_after
+    cube = export(solution.cube)
+    del solution.cube
+    prediction = export(solution.prediction)
+    del solution.prediction
+    assert solution.residual is not None
     return Reconstruction(
-        cube=export(arrays.pop("cube")),
-        prediction=export(arrays.pop("prediction")),
+        cube=cube,
+        prediction=prediction,
         wavelengths=prepared.wavelengths,
-        uncertainty=export(arrays["uncertainty"])[0],
-        interval=export(arrays.pop("interval")),
+        uncertainty=export(solution.uncertainty)[0],
+        interval=export(solution.interval),
         residual=window.export_snapshot(
-            arrays["residual"][0], problem.snapshot_unit * prepared.unit
+            solution.residual[0, 0].numpy(), problem.snapshot_unit * prepared.unit
         ),
-        spread=export(arrays["spread"])[0] if "spread" in arrays else None,
+        spread=None if solution.spread is None else export(solution.spread)[0],
         subspace_before=before,
         subspace_after=after,
         instrument=prepared.instrument,
         noise=prepared.noise,
         report=[*report, f"Ran on {device}."],
         warnings=prepared.warnings,
-        provenance=_provenance(capture, settings, prepared, model, device, region),
+        provenance=_provenance(capture, settings, prepared, family, solver, device, region),
         pixel_size=capture.pixel_size,
         time_step=capture.time_step,
     )
@@ -121,7 +134,8 @@ def _provenance(
     capture: Capture,
     settings: Settings,
     prepared: Prepared,
-    model: Model,
+    family: Family,
+    solver: Solver,
     device: Device,
     region: Region | None,
 ) -> dict[str, Any]:
@@ -139,8 +153,8 @@ def _provenance(
     shown = {"device": str(device), "model": settings.model and Path(settings.model).name}
     return {
         "software": f"napari-psr-sci {__version__}",
-        "model": {"name": model.name, "sha256": model.digest},
-        "settings": asdict(settings) | asdict(settings.recipe) | shown,
+        "model": {"name": family.card.name, "sha256": solver.digest},
+        "settings": asdict(settings) | asdict(solver.preset) | shown,
         "inputs": inputs,
         "geometry": asdict(prepared.geometry),
         "calibration": asdict(calibration) if calibration else None,

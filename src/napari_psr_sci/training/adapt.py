@@ -15,6 +15,7 @@ from napari_psr_sci.core.cube import Cube
 from napari_psr_sci.core.instrument import Instrument
 from napari_psr_sci.errors import InputError
 from napari_psr_sci.models import store
+from napari_psr_sci.models.families import find_model
 from napari_psr_sci.models.trained_mask import TrainedMask
 from napari_psr_sci.physics.device import Device
 from napari_psr_sci.progress import Job, Progress, relay
@@ -68,9 +69,10 @@ def adapt(
         raise InputError("Give snapshots from the instrument, or cubes like those it will see.")
     io.check_empty(folder)
     device = Device.named(settings.device).torch_device
-    result = replace(
-        store.read_model(settings.model_folder), name=folder.resolve().name, quick=None
-    )
+    start = find_model(settings.model)
+    if not start.adaptable:
+        raise InputError(f"{start.card.folder.name} ({start.design}) cannot be adapted.")
+    result = replace(store.read_model(start.card.folder), name=folder.resolve().name, quick=None)
     model, prepared = store.copied(result, device), []
     for capture in captures:
         for frame in capture.snapshot.reshape(-1, *capture.snapshot.shape[-2:]):

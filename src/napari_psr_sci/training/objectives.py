@@ -10,8 +10,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from napari_psr_sci.method.frequencies import split_frequencies
 from napari_psr_sci.models.builtin.predictor import Stage
-from napari_psr_sci.models.builtin.urse import split_frequencies
 from napari_psr_sci.models.store import Model
 from napari_psr_sci.training.batches import Batch
 

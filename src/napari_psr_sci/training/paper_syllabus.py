@@ -14,13 +14,13 @@ from torch import Tensor
 
 from napari_psr_sci import io
 from napari_psr_sci.errors import InputError
-from napari_psr_sci.models.builtin.urse import split_frequencies
+from napari_psr_sci.method.frequencies import split_frequencies
 from napari_psr_sci.models.installed import NETWORKS, read_card
-from napari_psr_sci.models.paper import folder as paper_folder
 from napari_psr_sci.models.paper.checkpoints import under
 from napari_psr_sci.models.paper.folder import Paper
 from napari_psr_sci.models.paper.hourglass import SIDE
 from napari_psr_sci.models.paper.refiner import Levels, noise_schedule
+from napari_psr_sci.models.writing import write_folder
 from napari_psr_sci.training.batches import Batch
 from napari_psr_sci.training.loop import Clock
 from napari_psr_sci.training.muon import ADAM_GAIN, Muon
@@ -102,7 +102,7 @@ class PaperSyllabus:
             | under(self._changed, f"{name}.")
             for name in NETWORKS
         }
-        paper_folder.write(folder, self._config | dict(notes), weights)
+        write_folder(folder, self._config | dict(notes), weights)
 
 
 class _Lessons:

@@ -10,6 +10,7 @@ from typing import Any
 from napari_psr_sci.core.geometry import Geometry
 from napari_psr_sci.errors import InputError
 from napari_psr_sci.models import installed
+from napari_psr_sci.models.families import BuiltinFamily, PaperFamily, family_of
 
 MINUTES = {"predictor": 7.5, "urse": 0.5, "refiner": 2.0, "quick": 0.0}
 PAPER_MINUTES = {"urse": 0.75, "vae": 2.9, "joint": 0.9, "controlnet": 5.45}
@@ -97,7 +98,7 @@ class TrainConfig:
 
     def lasting(self, minutes: float | None, only: str | None = None) -> TrainConfig:
         """The phases, or only one, sharing this many minutes in the plan's proportions."""
-        usual = PAPER_MINUTES if installed.is_paper(self.folder) else MINUTES
+        usual = {PaperFamily: PAPER_MINUTES, BuiltinFamily: MINUTES}[family_of(self.folder)]
         if foreign := {*self.minutes, *filter(None, [only])} - usual.keys():
             raise InputError(
                 f"The model {self.start} has no {' or '.join(sorted(foreign))} to train. "

@@ -20,7 +20,7 @@ from torch.utils.tensorboard import SummaryWriter
 
 from napari_psr_sci import io
 from napari_psr_sci.errors import InputError
-from napari_psr_sci.models import installed
+from napari_psr_sci.models.families import BuiltinFamily, Family, PaperFamily, family_of
 from napari_psr_sci.physics.device import Device
 from napari_psr_sci.progress import Job, Progress
 from napari_psr_sci.training.batches import Batch
@@ -46,12 +46,18 @@ def train(plan: TrainConfig, folder: Path, device: str = "auto") -> Job[list[str
     return (yield from run.all())
 
 
+_TASKS: dict[type[Family], type[BuiltinSyllabus | PaperSyllabus]] = {
+    BuiltinFamily: BuiltinSyllabus,
+    PaperFamily: PaperSyllabus,
+}
+
+
 class _Run:
     def __init__(
         self, plan: TrainConfig, folder: Path, team: Accelerator, device: torch.device
     ) -> None:
         self._folder, self._team, self._device = folder, team, device
-        family = PaperSyllabus if installed.is_paper(plan.folder) else BuiltinSyllabus
+        family = _TASKS[family_of(plan.folder)]
         self._plan = plan = family.sized(plan.lasting(None), device)
         half = plan.precision == "bfloat16" or (plan.precision == "auto" and device.type == "cuda")
         self._dtype = torch.bfloat16 if half else torch.float32

@@ -8,8 +8,7 @@ import torch
 from torch import Tensor
 
 from napari_psr_sci.method.problem import Problem
-from napari_psr_sci.method.sampling import Subspace, Timestep, moments_of
-from napari_psr_sci.models.builtin.urse import split_frequencies
+from napari_psr_sci.method.subspace import Subspace, Timestep, timesteps_of
 from napari_psr_sci.models.store import Model
 
 _LEFT_TO_THE_DATA_STEP = 0.02
@@ -22,10 +21,9 @@ class ResidualSubspace(Subspace):
     That keeps its low frequencies, as the paper does, and also cancels URSe's round-trip error.
     """
 
-    def __init__(self, model: Model, problem: Problem, prediction: Tensor) -> None:
+    def __init__(self, model: Model, problem: Problem, prediction: Tensor, high: Tensor) -> None:
         super().__init__(problem, prediction)
         self._urse, self._refiner = model.urse, model.refiner
-        high, _ = split_frequencies(problem.band_map.to_network(prediction))
         self.image, self._coefficients = model.urse.encode(high)
         self._condition = model.refiner.condition(
             problem, prediction, self.image, self._coefficients
@@ -46,30 +44,30 @@ class ResidualSubspace(Subspace):
             timestep_spacing="trailing",
         )
         scheduler.set_timesteps(steps)
-        return scheduler, moments_of(scheduler, steps)
+        return scheduler, timesteps_of(scheduler, steps)
 
-    def begin(self, moment: Timestep, generator: torch.Generator) -> Tensor:
+    def begin(self, step: Timestep, generator: torch.Generator) -> Tensor:
         return torch.randn(self.image.shape, generator=generator).to(self.image.device)
 
-    def denoise(self, noisy: Tensor, moment: Timestep) -> Tensor:
-        alpha_bar = noisy.new_full((1,), moment.alpha_bar)
+    def denoise(self, noisy: Tensor, step: Timestep) -> Tensor:
+        alpha_bar = noisy.new_full((1,), step.alpha_bar)
         return self._refiner(noisy, alpha_bar, self._condition, self._coefficients)
 
-    def guide(self, latent: Tensor, scale: float, moment: Timestep) -> Tensor:
+    def guide(self, latent: Tensor, scale: float, step: Timestep) -> Tensor:
         """The step's length is Polyak's, aimed at the loss of the prediction itself.
 
         So `scale` has no unit, and guidance never fits the noise more closely than the predictor.
         """
         misfit = self.misfit(latent)
         excess = misfit.loss - self.residual.square().sum()
-        tolerance = _LEFT_TO_THE_DATA_STEP * (moment.next_alpha_bar == 1)
+        tolerance = _LEFT_TO_THE_DATA_STEP * (step.next_alpha_bar == 1)
         if excess <= tolerance**2 * self.problem.snapshot.square().sum():
             self._known = latent, misfit.change
             return latent
         gradient = misfit.gradient()
         return latent - scale * excess / (gradient.square().sum() + 1e-12) * gradient
 
-    def outcome(self, latent: Tensor) -> tuple[Tensor, Tensor]:
+    def decode(self, latent: Tensor) -> tuple[Tensor, Tensor]:
         """A data step takes out the part of the change that would show in the snapshot."""
         operator, image = self.problem.operator, self.image_of(latent)
         change = (
@@ -86,5 +84,5 @@ class ResidualSubspace(Subspace):
         decoded = self._urse.decode(image, self._coefficients)
         return self.problem.band_map.from_network(decoded - self._decoded)
 
-    def straying(self, image: Tensor, change: Tensor) -> Tensor:
+    def distance(self, image: Tensor, change: Tensor) -> Tensor:
         return change.square().sum()

@@ -1,4 +1,4 @@
-"""Steps 2, 3 and 5 of PSR-SCI: the frequency split and the reversible spectral embedding."""
+"""Steps 3 and 5 of PSR-SCI: the reversible spectral embedding."""
 
 from __future__ import annotations
 
@@ -7,18 +7,6 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from napari_psr_sci.method.problem import NETWORK_BANDS
-
-
-def split_frequencies(cube: Tensor, passes: int = 3) -> tuple[Tensor, Tensor]:
-    """Return ``(high, low)``. Low comes of passes of [1 2 1] / 4, with taps 1, 2 and 4 apart."""
-    low = cube
-    for gap in (1, 2, 4)[:passes]:
-        low = F.pad(low, (gap,) * 4, mode="replicate")
-        for axis in (-1, -2):
-            size = low.shape[axis] - 2 * gap
-            before, centre, after = (low.narrow(axis, tap * gap, size) for tap in range(3))
-            low = (before + after).add_(centre, alpha=2).div_(4)
-    return cube - low, low
 
 
 class _Mix(nn.Module):

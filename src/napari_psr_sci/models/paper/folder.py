@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
-import json
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -12,22 +10,23 @@ from typing import TYPE_CHECKING, Any
 
 import psutil
 import torch
-from safetensors.torch import load_file, save_file
+from safetensors.torch import load_file
 from torch import Tensor
 
 from napari_psr_sci import io
 from napari_psr_sci.errors import InputError
-from napari_psr_sci.models.installed import NETWORKS
+from napari_psr_sci.models.installed import read_card
 from napari_psr_sci.models.paper.dauhst import DAUHST
 from napari_psr_sci.models.paper.hourglass import SIDE
 from napari_psr_sci.models.paper.mst import MST
 from napari_psr_sci.models.paper.urse import PaperURSe
+from napari_psr_sci.models.store import cached_until_rewritten
 
 if TYPE_CHECKING:
     from napari_psr_sci.models.paper.refiner import LatentRefiner
 
 _GUIDANCE_VALUES = 18e6
-"""Held at once in a guided step on a whole square, for each channel of the VAE's first level."""
+"""Held at once in a guided step on a whole tile, for each channel of the VAE's first level."""
 
 
 def blank(config: Mapping[str, Any], name: str) -> Any:
@@ -92,22 +91,11 @@ class Paper:
         return network.requires_grad_(False).eval()
 
 
+@cached_until_rewritten
+def load_paper(device: torch.device, dtype: torch.dtype, folder: Path) -> Paper:
+    return Paper(folder, read_card(folder).config, device, dtype)
+
+
 def _placed(weight: Tensor, device: torch.device, dtype: torch.dtype) -> Tensor:
     layout = torch.channels_last if weight.ndim == 4 else torch.contiguous_format
     return weight.to(device, dtype, memory_format=layout)
-
-
-def write(
-    folder: Path, config: Mapping[str, Any], weights: Mapping[str, Mapping[str, Tensor]]
-) -> None:
-    """The weights keep their precision. The config comes last, and makes the folder a model."""
-    folder.mkdir(parents=True, exist_ok=True)
-    digest = hashlib.sha256()
-    for name in NETWORKS:
-        with io.atomic(folder / f"{name}.safetensors") as draft:
-            save_file({key: w.contiguous() for key, w in weights[name].items()}, draft)
-            with draft.open("rb") as file:
-                digest.update(hashlib.file_digest(file, "sha256").digest())
-    with io.atomic(folder / "config.json") as draft:
-        stated = {**config, "sha256": digest.hexdigest()[:12]}
-        draft.write_text(json.dumps(stated, indent=2) + "\n", encoding="utf-8")

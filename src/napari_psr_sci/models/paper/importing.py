@@ -20,6 +20,7 @@ from napari_psr_sci.models.paper import names, stable_diffusion
 from napari_psr_sci.models.paper.checkpoints import MismatchError, Weights, fitted, read_weights
 from napari_psr_sci.models.paper.urse import PaperURSe
 from napari_psr_sci.models.trained_mask import TrainedMask
+from napari_psr_sci.models.writing import write_folder
 from napari_psr_sci.progress import Job, Progress
 
 _AUTHORS = "the weights linked from https://github.com/SMARK2022/PSR-SCI"
@@ -139,7 +140,7 @@ def convert(files: Mapping[str, Path], mask: TrainedMask, output: Path | None) -
     yield Progress(0.6, f"Writing {output}")
     refiner = {f"{name}.{key}": w for name, part in parts.items() for key, w in part.items()}
     refiner["prompt"] = base.prompt
-    paper_folder.write(output, config, {"predictor": predictor, "urse": urse, "refiner": refiner})
+    write_folder(output, config, {"predictor": predictor, "urse": urse, "refiner": refiner})
     return output
 
 

@@ -11,9 +11,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from napari_psr_sci.method.frequencies import split_frequencies
 from napari_psr_sci.method.problem import Problem
-from napari_psr_sci.method.sampling import Subspace, Timestep, moments_of
-from napari_psr_sci.models.builtin.urse import split_frequencies
+from napari_psr_sci.method.subspace import Subspace, Timestep, timesteps_of
 from napari_psr_sci.models.paper.folder import Paper
 from napari_psr_sci.models.paper.hourglass import SIDE, SPAN
 from napari_psr_sci.models.paper.refiner import Levels, noise_schedule
@@ -30,12 +30,12 @@ _MOST_OVERSHOOT = 4
 
 
 class LatentSubspace(Subspace):
-    """The problem is a square's, in the units that the paper's networks know."""
+    """The problem is a tile's, in the units that the paper's networks know."""
 
-    def __init__(self, paper: Paper, problem: Problem, prediction: Tensor) -> None:
+    def __init__(self, paper: Paper, problem: Problem, prediction: Tensor, high: Tensor) -> None:
         super().__init__(problem, prediction)
         self._urse, self._refiner = paper.urse, paper.refiner
-        self._high, _ = split_frequencies(prediction)
+        self._high = high
         self.image = paper.urse.encode(self._high)
         self._levels = Levels.of(self.image)
         self._picture = self._levels.to_picture(self.image)
@@ -45,26 +45,26 @@ class LatentSubspace(Subspace):
     def schedule(self, steps: int) -> tuple[Any, list[Timestep]]:
         scheduler = noise_schedule()
         scheduler.set_timesteps(timesteps=np.linspace(999, 0, steps).round().astype(int).tolist())
-        return scheduler, moments_of(scheduler, steps)
+        return scheduler, timesteps_of(scheduler, steps)
 
-    def begin(self, moment: Timestep, generator: torch.Generator) -> Tensor:
+    def begin(self, step: Timestep, generator: torch.Generator) -> Tensor:
         """The noised latent of a blurred copy, which the VAE is given from 0 to 1."""
         _, blurred = split_frequencies((self._picture + 1) / 2, passes=2)
         self._velocity.zero_()
         latent = self._refiner.encode(blurred, generator)
         noise = torch.randn(latent.shape, generator=generator).to(latent)
-        return moment.alpha_bar**0.5 * latent + (1 - moment.alpha_bar) ** 0.5 * noise
+        return step.alpha_bar**0.5 * latent + (1 - step.alpha_bar) ** 0.5 * noise
 
-    def denoise(self, noisy: Tensor, moment: Timestep) -> Tensor:
-        timestep = torch.tensor([moment.timestep], device=noisy.device)
+    def denoise(self, noisy: Tensor, step: Timestep) -> Tensor:
+        timestep = torch.tensor([step.t], device=noisy.device)
         noise = self._refiner(noisy, timestep, self._condition)
-        return (noisy - (1 - moment.alpha_bar) ** 0.5 * noise) / moment.alpha_bar**0.5
+        return (noisy - (1 - step.alpha_bar) ** 0.5 * noise) / step.alpha_bar**0.5
 
-    def guide(self, latent: Tensor, scale: float, moment: Timestep) -> Tensor:
+    def guide(self, latent: Tensor, scale: float, step: Timestep) -> Tensor:
         """The step makes up for the small share that the clean latent has in the next noisy one."""
-        if moment.timestep > _FIRST_GUIDED_TIMESTEP:
+        if step.t > _FIRST_GUIDED_TIMESTEP:
             return latent
-        now, then = moment.alpha_bar, moment.next_alpha_bar
+        now, then = step.alpha_bar, step.next_alpha_bar
         share = (1 - now / then) * then**0.5 / (1 - now)
         misfit = self.misfit(latent)
         gradient = misfit.gradient()
@@ -73,7 +73,7 @@ class LatentSubspace(Subspace):
         self._velocity.lerp_(-rate * gradient, 1 - _MOMENTUM)
         return latent + self._velocity
 
-    def outcome(self, latent: Tensor) -> tuple[Tensor, Tensor]:
+    def decode(self, latent: Tensor) -> tuple[Tensor, Tensor]:
         image = self._levels.clipped(self.image_of(latent))
         return image, self.change_of(image)
 
@@ -83,6 +83,6 @@ class LatentSubspace(Subspace):
     def change_of(self, image: Tensor) -> Tensor:
         return self._urse.decode(image) - self._high
 
-    def straying(self, image: Tensor, change: Tensor) -> Tensor:
+    def distance(self, image: Tensor, change: Tensor) -> Tensor:
         squares = ((image - self.image) / self._levels.span).square().sum()
         return squares * _SNAPSHOT_PIXELS / _IMAGE_VALUES

@@ -14,9 +14,10 @@ from qtpy.QtWidgets import QFileDialog
 
 from napari_psr_sci.core.arrays import Array
 from napari_psr_sci.errors import InputError
-from napari_psr_sci.models.installed import installed, is_paper, named, read_card
+from napari_psr_sci.models.families import BY_NAME, family_of
+from napari_psr_sci.models.installed import installed, named, read_card
 from napari_psr_sci.plugin.controls import Choice, number_in, text_box
-from napari_psr_sci.settings import GAP_TV, LIMITS, PRESETS, Recipe, Settings
+from napari_psr_sci.settings import LIMITS, QUALITIES, Preset, Settings
 
 _BROWSE = "Choose a folder…"
 
@@ -46,10 +47,11 @@ class ModelChoice(Choice):
     def reset_choices(self, *_: object) -> None:
         """magicgui's own would move a renamed entry to the end, and choose another."""
         folders = dict.fromkeys([*installed(), *self._elsewhere])
+        usable = [f for f in folders if not self._adaptable or family_of(str(f)).adaptable]
         entries = [
             ("built-in", None),
-            *((self._name(f), str(f)) for f in folders if not (self._adaptable and is_paper(f))),
-            *[("GAP-TV (no training)", GAP_TV)] * (not self._adaptable),
+            *((self._name(folder), str(folder)) for folder in usable),
+            *((family.design, name) for name, family in BY_NAME.items() if not self._adaptable),
             (_BROWSE, _BROWSE),
         ]
         menu, chosen = self.native, self.native.currentData()
@@ -65,7 +67,7 @@ class ModelChoice(Choice):
         self.reset_choices()
 
     def choose(self, model: str | None) -> None:
-        if model is not None and model != GAP_TV:
+        if model is not None and model not in BY_NAME:
             model = str(Path(named(model)).resolve())
             self.announce(Path(model))
         self.value = model
@@ -85,7 +87,7 @@ class SettingsForm:
     def __init__(self) -> None:
         self.quality = Choice(
             label="Quality",
-            choices=list(PRESETS),
+            choices=list(QUALITIES),
             value=Settings.quality,
             tooltip="fast: prediction only. balanced: with diffusion. best: averages several runs.",
         )
@@ -107,12 +109,18 @@ class SettingsForm:
             value=True,
             tooltip="Check and align the mask, and find the black level.",
         )
-        self._recipe = {
+        self._of_preset = {
             name: getattr(self, name) for name in ("steps", "guidance", "detail", "samples")
         }
-        for name, box in (self._recipe | {"seed": self.seed}).items():
+        for name, box in (self._of_preset | {"seed": self.seed}).items():
             box.range = LIMITS[name]
-        self.expert = [*self._recipe.values(), self.seed, self.noise, self.black_level, self.device]
+        self.expert = [
+            *self._of_preset.values(),
+            self.seed,
+            self.noise,
+            self.black_level,
+            self.device,
+        ]
         for choice in (self.quality, self.model):
             choice.changed.connect(self._show_preset)
         self._show_preset()
@@ -121,7 +129,7 @@ class SettingsForm:
     def value(self) -> Settings:
         preset, noise = self._preset(), number_in(self.noise)
         changed = {
-            n: box.value for n, box in self._recipe.items() if box.value != getattr(preset, n)
+            n: box.value for n, box in self._of_preset.items() if box.value != getattr(preset, n)
         }
         return Settings(
             self.quality.value,
@@ -138,17 +146,17 @@ class SettingsForm:
     def value(self, settings: Settings) -> None:
         self.quality.value = settings.quality
         self.model.choose(settings.model)
-        for name, box in self._recipe.items():
-            box.value = getattr(settings.recipe, name)
+        for name, box in self._of_preset.items():
+            box.value = getattr(family_of(settings.model).preset(settings), name)
         self.seed.value, self.calibrate.value = settings.seed, settings.calibrate
         self.noise.value = "" if settings.noise is None else f"{100 * settings.noise:.10g}"
         self.black_level.value = (
             "" if settings.black_level is None else f"{settings.black_level:.10g}"
         )
 
-    def _preset(self) -> Recipe:
-        return Settings(self.quality.value, model=self.model.value).recipe
+    def _preset(self) -> Preset:
+        return family_of(self.model.value).presets[self.quality.value]
 
     def _show_preset(self) -> None:
-        for name, box in self._recipe.items():
+        for name, box in self._of_preset.items():
             box.value = getattr(self._preset(), name)

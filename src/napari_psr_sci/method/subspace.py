@@ -1,9 +1,9 @@
-"""The guided sampler, which both families of model run on."""
+"""The space that diffusion runs in, and the loss that guides it there."""
 
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -19,13 +19,13 @@ PREDICTION_WEIGHT = 0.02
 class Timestep:
     """A step of the schedule."""
 
-    timestep: int
+    t: int
     alpha_bar: float
     next_alpha_bar: float
     """1 at the last step."""
 
 
-def moments_of(scheduler: Any, steps: int) -> list[Timestep]:
+def timesteps_of(scheduler: Any, steps: int) -> list[Timestep]:
     timesteps = scheduler.timesteps[:steps].tolist()
     levels = [*scheduler.alphas_cumprod[timesteps].tolist(), 1.0]
     return list(map(Timestep, timesteps, levels, levels[1:]))
@@ -51,22 +51,22 @@ class Subspace(ABC):
 
     @abstractmethod
     def schedule(self, steps: int) -> tuple[Any, list[Timestep]]:
-        """A diffusers scheduler that leads from each of these moments to the next."""
+        """A diffusers scheduler that leads from each of these timesteps to the next."""
 
     @abstractmethod
-    def begin(self, moment: Timestep, generator: torch.Generator) -> Tensor:
+    def begin(self, step: Timestep, generator: torch.Generator) -> Tensor:
         """The first noisy latent."""
 
     @abstractmethod
-    def denoise(self, noisy: Tensor, moment: Timestep) -> Tensor:
+    def denoise(self, noisy: Tensor, step: Timestep) -> Tensor:
         """The clean latent."""
 
     @abstractmethod
-    def guide(self, latent: Tensor, scale: float, moment: Timestep) -> Tensor:
+    def guide(self, latent: Tensor, scale: float, step: Timestep) -> Tensor:
         """The clean latent, moved against the gradient of its `misfit`."""
 
     @abstractmethod
-    def outcome(self, latent: Tensor) -> tuple[Tensor, Tensor]:
+    def decode(self, latent: Tensor) -> tuple[Tensor, Tensor]:
         """The subspace image of a finished sample, and what to add to the prediction."""
 
     @abstractmethod
@@ -76,17 +76,17 @@ class Subspace(ABC):
     def change_of(self, image: Tensor) -> Tensor: ...
 
     @abstractmethod
-    def straying(self, image: Tensor, change: Tensor) -> Tensor:
+    def distance(self, image: Tensor, change: Tensor) -> Tensor:
         """The squared distance from the prediction."""
 
     def misfit(self, latent: Tensor) -> Misfit:
-        """``|y - Φx|² + weight * straying``, of the cube x that a latent decodes to."""
+        """``|y - Φx|² + weight * distance``, of the cube x that a latent decodes to."""
         operator = self.problem.operator
         with torch.enable_grad():
             leaf = latent.detach().requires_grad_()
             image = self.image_of(leaf)
             change = self.change_of(image)
-            penalty = PREDICTION_WEIGHT * self.straying(image, change)
+            penalty = PREDICTION_WEIGHT * self.distance(image, change)
         residual = self.residual - operator.forward(change.detach()) * self.problem.valid
 
         def gradient() -> Tensor:
@@ -95,21 +95,3 @@ class Subspace(ABC):
 
         loss = residual.square().sum() + penalty.detach()
         return Misfit(loss, gradient, change.detach())
-
-
-def sample(
-    subspace: Subspace, steps: int, guidance: float, generator: torch.Generator
-) -> Iterator[Tensor]:
-    """Yield each step's guided clean latent. The last is the sample.
-
-    `generator` is on the CPU, so that a seed means the same noise on every device.
-    """
-    scheduler, moments = subspace.schedule(steps)
-    noisy = subspace.begin(moments[0], generator)
-    for moment in moments:
-        clean = subspace.denoise(noisy, moment)
-        if guidance:
-            clean = subspace.guide(clean, guidance, moment)
-        if moment is not moments[-1]:
-            noisy = scheduler.step(clean, moment.timestep, noisy, generator=generator).prev_sample
-        yield clean
