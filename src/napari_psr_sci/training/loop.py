@@ -40,20 +40,22 @@ def optimise(
     clock: Clock,
     mean: Mean | None = None,
     replay: bool = True,
+    accumulate: int = 1,
 ) -> Iterator[float]:
-    """Take the `losses` in turn until the clock runs out, and yield the value of each.
+    """Take the `losses` in turn until the clock runs out, `accumulate` of them to a step.
 
-    The clock stands still while the caller has control. With `replay`, the losses may be
-    recorded as CUDA graphs, so they must draw their batches on the device.
+    Each step yields their mean. The clock stands still while the caller has control. With
+    `replay`, the losses may be recorded as CUDA graphs, so they must draw their batches on the
+    device.
     """
     value = optimiser.rate.new_zeros(())
 
     def backward(loss: Callable[[], Tensor]) -> Callable[[], None]:
         def run() -> None:
             with torch.enable_grad():
-                result = loss()
+                result = loss() / accumulate
                 optimiser.differentiate(result)
-            value.copy_(result.detach())
+            value.add_(result.detach())
 
         return _replayable(run, value.device) if replay else run
 
@@ -65,7 +67,10 @@ def optimise(
         while clock.fraction < 1:
             began, done = time.monotonic(), clock.fraction
             optimiser.rate.fill_(rate * min(0.02 + done / _WARM_UP, 1, (1 - done) / _DECAY))
-            passes[losses[clock.steps % len(losses)]]()
+            optimiser.gradient.zero_()
+            value.zero_()
+            for turn in range(accumulate * clock.steps, accumulate * (clock.steps + 1)):
+                passes[losses[turn % len(losses)]]()
             if mean:
                 optimiser.gradient.copy_(mean(optimiser.gradient))
             update()

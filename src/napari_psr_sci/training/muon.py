@@ -16,7 +16,11 @@ class Muon:
     Make it while the network is still in float32. The network may then be cast to any precision.
     """
 
-    def __init__(self, network: nn.Module, dtype: torch.dtype, only_adam: bool = False) -> None:
+    def __init__(
+        self, network: nn.Module, dtype: torch.dtype, only_adam: bool = False, average: int = 1
+    ) -> None:
+        """`weights` are a moving average over about `average` steps."""
+        self._average = average
         self._network, self._dtype, self._only_adam = network, dtype, only_adam
         self._shapes = {name: each.shape for name, each in network.named_parameters()}
         master = torch.cat([each.detach().flatten() for each in network.parameters()])
@@ -28,17 +32,16 @@ class Muon:
             "power": torch.zeros_like(master),
             "count": master.new_zeros(()),
             "usual_norm": master.new_zeros(()),
-        }
+        } | ({"average": master.clone()} if average > 1 else {})
 
     def weights(self) -> dict[str, Tensor]:
-        return self._split(self.state["master"])
+        return self._split(self.state.get("average", self.state["master"]))
 
     def differentiate(self, loss: Tensor) -> None:
-        """Fill `gradient`."""
+        """Add to `gradient`."""
         parts = torch.autograd.grad(loss, list(self._network.parameters()))
         for place, part in zip(self._split(self.gradient).values(), parts, strict=True):
-            place.copy_(part)
-        self.gradient.nan_to_num_(0, 0, 0)
+            place.add_(part.nan_to_num(0, 0, 0))
 
     @torch.no_grad()
     def step(self) -> None:
@@ -65,12 +68,15 @@ class Muon:
                     self._orthogonal(ahead.flatten(1)).view_as(weights) + _WEIGHT_DECAY * weights
                 )
             weights.sub_(self.rate * update)
+        if self._average > 1:
+            self.state["average"].lerp_(master, (1 / count).clamp(min=1 / self._average))
         self.publish()
 
     @torch.no_grad()
-    def publish(self) -> None:
+    def publish(self, averaged: bool = False) -> None:
         """Copy the float32 weights into the network."""
-        for live, weights in zip(self._network.parameters(), self.weights().values(), strict=True):
+        source = self.weights() if averaged else self._split(self.state["master"])
+        for live, weights in zip(self._network.parameters(), source.values(), strict=True):
             live.copy_(weights)
 
     def _orthogonal(self, matrix: Tensor) -> Tensor:

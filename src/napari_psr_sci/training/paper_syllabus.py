@@ -49,6 +49,7 @@ class PaperSyllabus:
         config: Mapping[str, Any] | None,
         saved: Mapping[str, Tensor],
     ) -> None:
+        self._average = plan.average
         self._start = card = read_card(plan.folder)
         if not plan.masks:
             raise InputError("Give the mask that the model's predictor was trained for, as --mask.")
@@ -72,7 +73,7 @@ class PaperSyllabus:
             getattr(paper, part).load_state_dict(under(self._changed, f"{part}."), strict=False)
         part, _, inner = _TRAINED[name].partition(".")
         network = getattr(paper, part).get_submodule(inner).requires_grad_(True)
-        optimiser = Muon(network, dtype, only_adam=True)
+        optimiser = Muon(network, dtype, only_adam=True, average=self._average)
         if name != "urse":
             paper.refiner.to(dtype)
         measure = getattr(_Lessons(paper, clock), name)

@@ -27,20 +27,30 @@ class Rig:
     per_band: bool = False
     """Whether each band has a mask of its own."""
     weight: int = 1
-    """Its number of steps in each round of all the rigs."""
+    """Its number of batches in each round of all the rigs."""
+    curve: float = 0.0
+    """A prism's: the first step is this share longer than `step`, and the last as much shorter."""
+
+    def __post_init__(self) -> None:
+        if not -1 < self.curve < 1:
+            raise InputError(f"A rig's curve lies between -1 and 1; got {self.curve}.")
 
     @property
     def shifts(self) -> tuple[float, ...]:
-        return Geometry.even(self.bands, self.step).shifts
+        even = Geometry.even(self.bands, self.step).shifts
+        return tuple(s * (1 + self.curve * (1 - b / (self.bands - 1))) for b, s in enumerate(even))
 
 
 RIGS = (
-    Rig(weight=16),
-    Rig(step=1, weight=2),
+    Rig(weight=13),
+    Rig(bands=24),
+    Rig(step=1),
+    Rig(curve=0.4),
     Rig(bands=16, step=4),
     Rig(bands=40, step=3),
-    Rig(bands=60, step=2),
-    Rig(step=0, per_band=True),
+    Rig(bands=60),
+    Rig(bands=64, step=3, weight=2),
+    Rig(step=0, per_band=True, weight=3),
 )
 
 
@@ -66,6 +76,10 @@ class TrainConfig:
     """Each network's peak learning rate. By default it follows from the batch's size."""
     batch: tuple[int, ...] | None = None
     """Crops, height and width, in each process. By default it follows from the device."""
+    accumulate: int = 1
+    """How many batches' gradients make one step."""
+    average: int = 1
+    """The weights that are kept are a moving average over about this many steps."""
     scenes: int | None = None
     """How many scenes are drawn beforehand, to crop from."""
     rigs: tuple[Rig, ...] = RIGS
@@ -84,6 +98,8 @@ class TrainConfig:
             len(self.batch) != 3 or min(self.batch) < 1 or any(s % 16 for s in self.batch[1:])
         ):
             raise InputError("batch is crops, height and width; the sides are multiples of 16.")
+        if not all(isinstance(n, int) and n >= 1 for n in (self.accumulate, self.average)):
+            raise InputError("accumulate and average are whole numbers from 1 up.")
         if not 1 <= len(self.widths) <= 4:
             raise InputError("widths lists 1 to 4 levels.")
         if self.precision not in PRECISIONS:

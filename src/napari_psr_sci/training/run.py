@@ -110,8 +110,10 @@ class _Run:
         with self._curves() as plot:
 
             def validate() -> None:
+                optimiser.publish(averaged=True)
                 with torch.no_grad():
                     scores.append(fmean(float(phase.score(batch)) for batch in data.validation))
+                optimiser.publish()
                 plot(f"{name}/validation_psnr", scores[-1], clock.steps)
                 if recent:
                     plot(f"{name}/loss", fmean(recent), clock.steps)
@@ -119,7 +121,9 @@ class _Run:
 
             if not scores:
                 validate()
-            for value in optimise(optimiser, losses, rate, clock, mean, phase.replay):
+            for value in optimise(
+                optimiser, losses, rate, clock, mean, phase.replay, self._plan.accumulate
+            ):
                 recent.append(value)
                 if clock.fraction >= min(len(scores) / _VALIDATIONS, 1):
                     validate()
@@ -128,6 +132,7 @@ class _Run:
                     took = time.monotonic() - began
                     due = began + max(_CHECKPOINT_SECONDS, _WORK_PER_SAVE * took)
                 yield f"{name}: step {clock.steps}, validation {scores[-1]:.2f} dB"
+        optimiser.publish(averaged=True)
         self._syllabus.end(name, data.validation)
         self._record["finished"].append(name)
         self._save(name, clock, optimiser)

@@ -12,7 +12,14 @@ from torch import Tensor
 from napari_psr_sci.training.material import GRID
 from napari_psr_sci.training.textures import Textures, blur
 
-_MIX = {"real": 0.46, "photo": 0.28, "shapes": 0.06, "glowing": 0.08, "stained": 0.12}
+_MIX = {
+    "real": 0.43,
+    "photo": 0.25,
+    "shapes": 0.05,
+    "glowing": 0.11,
+    "sparse": 0.04,
+    "stained": 0.12,
+}
 
 
 class Painter:
@@ -103,6 +110,16 @@ class Painter:
             * self._structure(cells, draw.uniform(0.7, 2.5))
             for _ in range(draw.rng.randint(1, 5))
         ]).sum(0)  # fmt: skip
+
+    def sparse(self) -> Tensor:
+        """Beads or single emitters of up to four narrow spectra, with nothing between them."""
+        draw, dyes = self._draw, []
+        for _ in range(draw.rng.randint(1, 4)):
+            points = (draw.rand() < draw.log_uniform(3e-4, 5e-3)) * (0.2 + draw.rand())
+            size = draw.log_uniform(0.7, 4)
+            spots = (blur(points, size) * 2 * math.pi * size**2).clamp(max=draw.uniform(0.5, 2))
+            dyes.append(self._line(draw.uniform(450, 650), draw.uniform(5, 20)) * spots)
+        return torch.stack(dyes).sum(0)
 
     def stained(self) -> Tensor:
         """Bright field: a nuclear stain and counterstains that absorb by Beer's law."""

@@ -67,7 +67,7 @@ class BuiltinSyllabus:
         config: Mapping[str, Any] | None,
         saved: Mapping[str, Tensor],
     ) -> None:
-        self._pixels = math.prod(plan.batch or ())
+        self._pixels, self._average = plan.accumulate * math.prod(plan.batch or ()), plan.average
         if config:
             self._model = store.assemble(config, saved)
             return
@@ -91,7 +91,7 @@ class BuiltinSyllabus:
 
     def begin(self, name: str, clock: Clock, device: torch.device, dtype: torch.dtype) -> Phase:
         self._live = model = store.copied(self._model, device)
-        optimiser = Muon(getattr(model, name).requires_grad_(True), dtype)
+        optimiser = Muon(getattr(model, name).requires_grad_(True), dtype, average=self._average)
         for unet in (each for each in model.networks.modules() if isinstance(each, UNet)):
             unet.to(dtype)
             if device.type == "cuda":
