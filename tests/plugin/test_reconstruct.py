@@ -9,7 +9,6 @@ from napari_psr_sci import io
 from napari_psr_sci.plugin.demo import open_demo
 from napari_psr_sci.plugin.display import remove
 from napari_psr_sci.plugin.reconstruct.outputs import EXTRAS
-from napari_psr_sci.reconstruction import solver
 
 
 @pytest.fixture
@@ -78,7 +77,7 @@ def test_a_failing_worker_leaves_a_plain_message_and_a_usable_widget(widget, run
         raise RuntimeError("CUDA out of memory. Tried to allocate 2.00 GiB")
 
     with monkeypatch.context() as patch:
-        patch.setattr(solver, "_refine", fail)
+        patch.setattr("napari_psr_sci.method.psr_sci.sample", fail)
         assert run(widget).startswith("Out of memory")
     assert widget.runner.message.is_error
     assert run(widget).startswith("Done")
