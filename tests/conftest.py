@@ -8,6 +8,7 @@ from napari_psr_sci.datasets import synthetic
 from napari_psr_sci.models.paper import importing
 from napari_psr_sci.models.trained_mask import TrainedMask
 from napari_psr_sci.progress import finish
+from napari_psr_sci.reconstruction import memory
 
 settings.register_profile(
     "seeded",
@@ -25,6 +26,12 @@ def _private_cache(tmp_path_factory, monkeypatch):
     folder = tmp_path_factory.mktemp("cache")
     monkeypatch.setattr("pooch.os_cache", lambda name: folder / name)
     monkeypatch.setattr("platformdirs.user_data_path", lambda name, **_: folder / name)
+
+
+@pytest.fixture(autouse=True)
+def _guest_process():
+    """Tests call the command in this process, which it then takes for its own."""
+    memory.own_process(False)
 
 
 @pytest.fixture(scope="session")

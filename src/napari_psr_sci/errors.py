@@ -4,9 +4,37 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+_OUT_OF_MEMORY = (
+    "out of memory",  # CUDA and MPS
+    "invalid buffer size",  # MPS, for one tensor that is too large
+    "_status_alloc_failed",  # cuBLAS, cuDNN and cuSOLVER
+    "allocate memory",  # the CPU under Linux and macOS
+    "not enough memory",  # the CPU under Windows
+    "bad allocation",  # C++ under Windows
+    "std::bad_alloc",
+)
+
 
 class InputError(ValueError):
-    """The input cannot be used. The message names the cause and, where there is one, the cure."""
+    """The input cannot be used.
+
+    Every refusal of a file, an array or a setting is one of these, and so also a `ValueError`.
+
+    Parameters
+    ----------
+    *args : str
+        The message. It names the cause and, where there is one, the cure, in words that can be
+        shown to a user as they are.
+
+    Examples
+    --------
+    >>> import napari_psr_sci as psr
+    >>> try:
+    ...     psr.Settings(quality="perfect")
+    ... except psr.InputError as error:
+    ...     print("perfect" in str(error))
+    True
+    """
 
 
 @contextmanager
@@ -14,9 +42,11 @@ def reading(path: Path) -> Iterator[None]:
     """Turn whatever a format's library raises on a bad file into one clear message."""
     try:
         yield
-    except (InputError, MemoryError, PermissionError):
+    except (InputError, PermissionError):
         raise
     except Exception as error:
+        if is_out_of_memory(error):
+            raise
         raise InputError(
             f"Cannot read {path.name}: it is truncated, damaged, "
             f"or not what its name says ({error})."
@@ -24,9 +54,9 @@ def reading(path: Path) -> Iterator[None]:
 
 
 def is_out_of_memory(error: BaseException) -> bool:
-    """Only CUDA has an exception class for this; the CPU and MPS raise a bare RuntimeError."""
-    text = str(error).lower()
-    return isinstance(error, MemoryError) or "out of memory" in text or "allocate memory" in text
+    """Only CUDA's allocator has an exception class for this; the rest raise a RuntimeError."""
+    said = any(words in str(error).lower() for words in _OUT_OF_MEMORY)
+    return isinstance(error, MemoryError) or (said and isinstance(error, RuntimeError | OSError))
 
 
 def explain(error: BaseException) -> str:

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import sys
+import warnings
 from typing import Annotated
 
 import typer
 
-from napari_psr_sci.cli import benchmarking, cubes, models, reconstruction, training
+from napari_psr_sci.cli import benchmarking, cubes, doctor, models, reconstruction, training
 from napari_psr_sci.errors import explain
+from napari_psr_sci.reconstruction import memory
 
 app = typer.Typer(
     help="Spectral cubes from CASSI snapshots.",
@@ -30,6 +32,7 @@ def demo(
 
     from napari_psr_sci.plugin.demo import open_demo
 
+    memory.own_process(False)
     open_demo(sample)
     napari.run()
 
@@ -44,6 +47,7 @@ for command in (
     training.train,
     training.adapt,
     benchmarking.benchmark,
+    doctor.doctor,
 ):
     app.command()(command)
 app.add_typer(models.app, name="models")
@@ -51,6 +55,8 @@ app.add_typer(models.app, name="models")
 
 def main() -> None:
     """Run the command; a failure is one message and exit status 1."""
+    memory.own_process()
+    warnings.formatwarning = lambda message, *_, **__: f"Warning: {message}\n"
     try:
         app()
     except Exception as error:

@@ -29,7 +29,7 @@ def fill_gaps(
     mask = operator.mask[0, 0]
     columns = x + torch.tensor(operator.shifts, device=x.device).round().long()[:, None]
     lit, places = np.unique((y * operator.snapshot_width + columns).cpu(), return_inverse=True)
-    weights, missed = (each.flatten()[lit].double().cpu().numpy() for each in (weight, residual))
+    weights, missed = (each.flatten()[lit].cpu().double().numpy() for each in (weight, residual))
 
     def design(light: Tensor) -> sparse.csr_array:
         values = light.cpu().numpy().ravel() * weights[places.ravel()]

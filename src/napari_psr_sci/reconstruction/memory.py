@@ -2,6 +2,9 @@
 
 torch takes its CPU tensors from the C library. glibc hands large blocks straight back to the
 system, and faulting their pages in again for the next tensor takes about a third of a run.
+
+The cure changes malloc for the whole process, and cannot be undone. So it applies only in a
+process that has been declared ours, never in napari or in a user's program.
 """
 
 from __future__ import annotations
@@ -27,9 +30,20 @@ class _Heap:
     def __init__(self) -> None:
         self._libc = ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None
         self._lock, self._users, self._before = threading.Lock(), 0, 0
+        self._ours = False
+
+    def own_process(self, ours: bool = True) -> None:
+        """Declare whether this process does nothing but the work of our command."""
+        self._ours = ours
+
+    def owns_process(self) -> bool:
+        return self._ours
 
     @contextmanager
     def reused(self) -> Iterator[None]:
+        if not self._ours:
+            yield
+            return
         with self._lock:
             self._users += 1
             if self._users == 1:
@@ -58,3 +72,4 @@ class _Heap:
 
 _HEAP = _Heap()
 reused, release = _HEAP.reused, _HEAP.release
+own_process, owns_process = _HEAP.own_process, _HEAP.owns_process

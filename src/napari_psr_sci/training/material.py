@@ -44,7 +44,15 @@ def read_photos(folder: Path | None) -> list[Tensor]:
     paths = [p for p in io.visible(folder) if p.suffix.lower() in _PHOTOS]
     if not paths:
         raise InputError(f"There are no JPEG, PNG or WebP photographs in {folder}.")
-    return [torch.tensor(np.array(Image.open(p).convert("RGB"))).movedim(-1, 0) for p in paths]
+    return [_read_photo(path) for path in paths]
+
+
+def _read_photo(path: Path) -> Tensor:
+    with io.reading(path), Image.open(path) as image:
+        # Pillow scales 16-bit colour to 8 bits, but clips 16-bit grey.
+        if image.mode.startswith("I"):
+            return torch.tensor(np.array(image) / 257).round().byte().expand(3, -1, -1)
+        return torch.tensor(np.array(image.convert("RGB"))).movedim(-1, 0)
 
 
 def read_reflectances(path: Path | None) -> Tensor:

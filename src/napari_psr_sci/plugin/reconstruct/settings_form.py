@@ -17,6 +17,7 @@ from napari_psr_sci.errors import InputError
 from napari_psr_sci.models.families import BY_NAME, family_of
 from napari_psr_sci.models.installed import installed, named, read_card
 from napari_psr_sci.plugin.controls import Choice, number_in, text_box
+from napari_psr_sci.plugin.reconstruct.device_line import DeviceLine
 from napari_psr_sci.settings import LIMITS, QUALITIES, Preset, Settings
 
 _BROWSE = "Choose a folder…"
@@ -100,10 +101,13 @@ class SettingsForm:
             label="Detail", step=0.05, tooltip="The share of the generated detail that is kept."
         )
         self.samples = SpinBox(label="Samples", tooltip="Diffusion samples to average.")
-        self.seed = SpinBox(label="Seed", tooltip="The same seed gives the same cube.")
+        self.seed = SpinBox(
+            label="Seed", tooltip="The same seed gives the same cube; on a GPU, up to rounding."
+        )
         self.noise = text_box("Noise (%)", "estimated", "The noise's RMS over the snapshot's.")
         self.black_level = text_box("Black level", "estimated", "In the snapshot's units.")
         self.device = Choice(label="Device", choices=["auto", "cpu", "cuda", "mps"])
+        self.device_line = DeviceLine(self.device)
         self.calibrate = CheckBox(
             text="Self-calibrate",
             value=True,

@@ -79,7 +79,11 @@ class ReconstructWidget(Container[Any]):
                 row(self.load_button, self.save_button),
                 labels=False,
             ),
-            form(self.refine, *self.settings.expert),
+            form(
+                form(self.refine, *self.settings.expert),
+                self.settings.device_line.message,
+                labels=False,
+            ),
         ]
         choices, actions, instrument, expert = self._parts
         column = controls.scrolling(
