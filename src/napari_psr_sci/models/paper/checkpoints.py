@@ -5,6 +5,7 @@ from __future__ import annotations
 import pickle
 import re
 import zipfile
+from collections import OrderedDict
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -12,6 +13,8 @@ from typing import Any, TypeAlias
 import torch
 from safetensors.torch import load_file
 from torch import Tensor, nn
+from torch._weights_only_unpickler import get_globals_in_pkl
+from torch.serialization import get_unsafe_globals_in_checkpoint, safe_globals
 
 from napari_psr_sci import io
 from napari_psr_sci.errors import InputError
@@ -23,10 +26,18 @@ class _StandIn:
     """Takes the place of every class and function that a pickle names. It only holds data."""
 
     def __init__(self, *_: object) -> None:
-        self.state: object = None
+        pass
 
     def __setstate__(self, state: object) -> None:
-        self.state = state
+        if isinstance(state, dict):
+            vars(self).update(state)
+
+
+class _DictStandIn:
+    """For ``defaultdict``, ``AttributeDict`` and the like: torch fills only its own few dicts."""
+
+    def __new__(cls, *_: object) -> Any:
+        return OrderedDict()
 
 
 class MismatchError(Exception):
@@ -39,9 +50,9 @@ def read_weights(path: Path) -> Weights:
         if path.suffix.lower() == ".safetensors":
             return load_file(path)
         zipped = zipfile.is_zipfile(path)
-        named = torch.serialization.get_unsafe_globals_in_checkpoint(path) if zipped else []
         try:
-            with torch.serialization.safe_globals([(_stand_in(), name) for name in named]):
+            named = get_unsafe_globals_in_checkpoint(path) if zipped else _globals_of_legacy(path)
+            with safe_globals([(_stand_in(name), name) for name in named]):
                 content = torch.load(path, "cpu", weights_only=True, mmap=zipped)
         except pickle.UnpicklingError:
             # torch's own message goes on to explain how to run the file's code.
@@ -51,9 +62,15 @@ def read_weights(path: Path) -> Weights:
     return {key.removeprefix("module."): value for key, value in _tensors(content, "")}
 
 
-def _stand_in() -> type:
+def _globals_of_legacy(path: Path) -> list[str]:
+    """Before torch 1.6, a file was three pickles of header, that of its content, and raw data."""
+    with path.open("rb") as file:
+        return [name for _ in range(4) for name in get_globals_in_pkl(file)]
+
+
+def _stand_in(name: str) -> type:
     """torch keeps its allowed globals by class, so each name needs a class of its own."""
-    return type("StandIn", (_StandIn,), {})
+    return type("StandIn", (_DictStandIn if name.lower().endswith("dict") else _StandIn,), {})
 
 
 def _tensors(content: Any, name: str) -> Iterator[tuple[str, Tensor]]:
@@ -62,9 +79,9 @@ def _tensors(content: Any, name: str) -> Iterator[tuple[str, Tensor]]:
     elif isinstance(content, Mapping):
         for key, value in content.items():
             yield from _tensors(value, f"{name}.{key}" if name else str(key))
-    elif isinstance(state := getattr(content, "state", None), Mapping):
+    if isinstance(content, _StandIn | OrderedDict):
         for group in ("_parameters", "_buffers", "_modules"):
-            yield from _tensors(state.get(group), name)
+            yield from _tensors(vars(content).get(group), name)
 
 
 def under(weights: Mapping[str, Tensor], prefix: str) -> Weights:

@@ -51,8 +51,8 @@ PARTS = {
     "stable_diffusion": _Part(
         "Stable Diffusion 2.1-base",
         ("v2-1_512-ema-pruned.ckpt", "v2-1_512-ema-pruned.safetensors", "model_index.json"),
-        "v2-1_512-ema-pruned.ckpt, or the whole folder, from "
-        "https://huggingface.co/stabilityai/stable-diffusion-2-1-base",
+        "v2-1_512-ema-pruned.ckpt or .safetensors, or a diffusers folder of that model with its "
+        "unet, vae and text_encoder",
     ),
 }
 _TRAINABLE = ("urse", "vae", "controlnet")

@@ -149,7 +149,8 @@ def test_every_missing_file_is_named_with_its_source(paper_files, tmp_path):
     _, *lines = str(refusal.value).splitlines()
     options = ["--urse", "--vae", "--controlnet", "--stable-diffusion"]
     assert [line.split(":")[0] for line in lines] == options
-    assert all("https://" in line for line in lines)
+    assert all("https://" in line for line in lines[:-1])
+    assert "v2-1_512-ema-pruned.ckpt" in lines[-1]
     with pytest.raises(psr.InputError, match="--predictor: choose one of"):
         command("models", "import", paper_files)
 
@@ -160,7 +161,7 @@ def test_a_wrong_file_is_named_and_nothing_is_installed(paper_files, tmp_path, p
     content = (paper_files / published.FILES["urse" if part == "vae" else "vae"]).read_bytes()
     (tmp_path / "wrong.pt").write_bytes(content[: 5000 if fault == "truncated" else None])
     given = {"--predictor": paper_files / "mst_l.pth", f"--{part}": tmp_path / "wrong.pt"}
-    with pytest.raises(psr.InputError, match=r"wrong\.pt.*You need .*https://"):
+    with pytest.raises(psr.InputError, match=r"wrong\.pt.*You need .*\.(pt|ckpt)"):
         command("models", "import", paper_files, *(word for pair in given.items() for word in pair))
     assert not installed.installed()
 
