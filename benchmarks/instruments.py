@@ -1,4 +1,4 @@
-"""Accuracy on other instruments and imperfect captures, with nothing told.
+"""Accuracy on other instruments and imperfect captures, with nothing stated.
 
 python benchmarks/instruments.py [alignment] [sensor] [geometry] [captures]
 """
@@ -21,10 +21,10 @@ from napari_psr_sci.reconstruction import stack
 MASK = mask()
 
 
-def score(name, true_mask=MASK, given_mask=MASK, spoil=lambda y: y, shot=0.0, **told):
+def score(name, true_mask=MASK, given_mask=MASK, spoil=lambda y: y, shot=0.0, **stated):
     truth = cube(name)
     snapshot = spoil(psr.simulate(truth, true_mask, shot_noise=shot).snapshot)
-    return psnr(psr.reconstruct(snapshot, given_mask, **told).cube, truth)
+    return psnr(psr.reconstruct(snapshot, given_mask, **stated).cube, truth)
 
 
 @cache
@@ -56,10 +56,10 @@ def alignment():
 
 
 def sensor():
-    heading("dB against being told, or no fault")
+    heading("dB against stating it, or no fault")
     for level in (0.01, 0.03, 0.1):
-        told = np.array([score(name, shot=level, noise=level) for name in SCENES])
-        change(f"{level:.0%} shot noise", told, shot=level)
+        stated = np.array([score(name, shot=level, noise=level) for name in SCENES])
+        change(f"{level:.0%} shot noise", stated, shot=level)
     alive = np.random.default_rng(0).random((256, 310)) > 0.01
     change("1% dead pixels", aligned(), spoil=lambda y: y * alive)
     change("black level of 2% of full scale", aligned(), spoil=lambda y: y + 0.02 * y.max())
@@ -86,14 +86,14 @@ def geometry():
         "prism with fractional shifts": (MASK, None, {"shifts": prism}, {"shifts": prism}),
         "dual disperser": (per_band, None, {"step": 0}, {}),
     }  # fmt: skip
-    for label, (true_mask, given, rig, told) in cases.items():
+    for label, (true_mask, given, rig, stated) in cases.items():
         scores = []
         for name in SCENES:
             extra = np.subtract(true_mask.shape[-2:], 256)
             scene = np.pad(cube(name), [(0, 0), *((0, n) for n in extra)], "reflect")
             capture = psr.simulate(scene, true_mask, **rig)
             result = psr.reconstruct(
-                capture.snapshot, true_mask if given is None else given, **told
+                capture.snapshot, true_mask if given is None else given, **stated
             )
             scores.append(psnr(result.cube, capture.truth.data))
         row(label, scores - aligned(), "+.2f")

@@ -8,7 +8,7 @@ from scipy.io import savemat
 
 import napari_psr_sci as psr
 from napari_psr_sci import cli, io
-from napari_psr_sci.datasets.samples import sample_path
+from napari_psr_sci.datasets.examples import example_path
 
 
 @pytest.fixture
@@ -138,7 +138,7 @@ def test_help_and_opening_a_file_import_neither_torch_nor_qt():
 import sys
 import napari_psr_sci.cli
 from napari_psr_sci.plugin.reader import get_reader
-path = {str(sample_path("chart"))!r}
+path = {str(example_path("chart"))!r}
 print(len(get_reader(path)(path)), *{{"torch", "qtpy", "napari"}} & set(sys.modules))
 """
     assert subprocess.check_output([sys.executable, "-c", program], text=True).split() == ["3"]

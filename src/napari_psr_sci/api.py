@@ -60,12 +60,83 @@ def reconstruct(
     region: Region | None = None,
     progress: Callable[[Progress], object] | None = None,
 ) -> Reconstruction:
-    """Reconstruct the spectral cube of a ``(y, x)`` snapshot, or of a ``(frame, y, x)`` stack.
+    """Reconstruct the spectral cube of a snapshot.
 
-    A snapshot's file finds its own mask. `bands` to `flat` are the fields of `Instrument`, and
-    `quality` to `model` those of `Settings`; whatever is None comes from the `profile`, if there
-    is one, or is inferred. `refine` is another method's cube, to take the prediction's place.
-    Raises `InputError` for input that cannot be used.
+    Whatever is None comes from the `profile`, if there is one, and is otherwise inferred or left
+    at the default of `Settings`.
+
+    Parameters
+    ----------
+    snapshot : array, path or Capture
+        ``(y, x)`` in any linear unit, or ``(frame, y, x)`` for a stack. It is longer than the
+        scene along the dispersion, by the last band's shift.
+    mask : array, path or Instrument, optional
+        ``(y, x)``, or one plane a band, on any scale. A snapshot's file finds its own.
+    profile : path, optional
+        An instrument and its settings, as ``psr-sci calibrate`` saves them.
+    bands : int, optional
+        The number of bands, 8 to 64.
+    step : float, optional
+        The shift from one band to the next, in pixels; 0 for a dual disperser.
+    shifts : sequence of float, optional
+        Each band's shift in pixels, in place of `bands` and `step`.
+    direction : {"right", "left", "down", "up"}, optional
+        Which way later bands move.
+    wavelengths : str or sequence of float, optional
+        The instrument's, in nm: one value a band, a range such as "450-650", or "tsa" or "smem".
+    dark : array or path, optional
+        A frame with no light, of the snapshot's size and in its units.
+    flat : array or path, optional
+        A frame of the bare sensor under even light, of the snapshot's size.
+    quality : {"fast", "balanced", "best"}, optional
+        The preset, which `steps` to `samples` override.
+    steps : int, optional
+        Diffusion steps, 0 to 100. 0 stops at the prediction.
+    guidance : float, optional
+        The pull toward the snapshot and the prediction, 0 to 2.
+    detail : float, optional
+        The share of diffusion's change that is kept, 0 to 1.
+    samples : int, optional
+        Diffusion samples to average, 1 to 64.
+    seed : int, optional
+        On one device, the same seed gives the same cube.
+    noise : float, optional
+        The noise's RMS over the snapshot's, 0 to 1.
+    black_level : float, optional
+        In the snapshot's units, after any dark frame.
+    calibrate : bool, optional
+        Whether to check and align the mask, and find the black level.
+    device : str, optional
+        "auto" (the default), "cpu", "mps", "cuda" or "cuda:N".
+    model : path or str, optional
+        A model's folder, the name of an installed one, or "gap-tv".
+    refine : array, path or Cube, optional
+        Another method's ``(band, y, x)`` cube, in any unit, to take the prediction's place.
+    region : Region, optional
+        Reconstruct only these pixels of the scene.
+    progress : callable, optional
+        Called with each `Progress` event.
+
+    Returns
+    -------
+    Reconstruction
+        Its `cube` is float32 ``(band, y, x)``, in the snapshot's units. A stack gives each array
+        a leading frame axis.
+
+    Raises
+    ------
+    InputError
+        If the input cannot be used. The message names the cause.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import napari_psr_sci as psr
+    >>> cube = np.ones((28, 32, 32)) * np.linspace(0.2, 1, 28)[:, None, None]
+    >>> capture = psr.simulate(cube)
+    >>> result = psr.reconstruct(capture.snapshot, capture.instrument.mask, quality="fast")
+    >>> result.cube.shape, result.uncertainty.shape
+    ((28, 32, 32), (32, 32))
     """
     settings = Overrides(
         quality=quality, steps=steps, guidance=guidance, detail=detail, samples=samples, seed=seed,
@@ -91,7 +162,46 @@ def calibrate(
     flat: Source | None = None,
     device: str = "auto",
 ) -> Instrument:
-    """Work out an instrument from one snapshot. Pass the result to `reconstruct` as the mask."""
+    """Work out an instrument from one snapshot. Whatever is None is inferred.
+
+    Parameters
+    ----------
+    snapshot : array, path or Capture
+        ``(y, x)``, of a well-lit scene. Of a ``(frame, y, x)`` stack, one frame is used.
+    mask : array, path or Instrument, optional
+        ``(y, x)``, or one plane a band, on any scale. A snapshot's file finds its own.
+    bands : int, optional
+        The number of bands, 8 to 64.
+    step : float, optional
+        The shift from one band to the next, in pixels; 0 for a dual disperser.
+    shifts : sequence of float, optional
+        Each band's shift in pixels, in place of `bands` and `step`.
+    direction : {"right", "left", "down", "up"}, optional
+        Which way later bands move.
+    wavelengths : str or sequence of float, optional
+        The instrument's, in nm: one value a band, a range such as "450-650", or "tsa" or "smem".
+    dark : array or path, optional
+        A frame with no light, of the snapshot's size and in its units.
+    flat : array or path, optional
+        A frame of the bare sensor under even light, of the snapshot's size.
+    device : str, optional
+        "auto" (the default), "cpu", "mps", "cuda" or "cuda:N".
+
+    Returns
+    -------
+    Instrument
+        With its geometry settled and its mask aligned. Pass it to `reconstruct` as the mask.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import napari_psr_sci as psr
+    >>> cube = np.ones((28, 32, 32)) * np.linspace(0.2, 1, 28)[:, None, None]
+    >>> capture = psr.simulate(cube)
+    >>> instrument = psr.calibrate(capture.snapshot, capture.instrument.mask)
+    >>> instrument.geometry.bands, instrument.direction
+    (28, 'right')
+    """
     inputs = Inputs(
         mask, bands=bands, step=step, shifts=shifts, direction=direction, wavelengths=wavelengths,
         dark=dark, flat=flat, settings=Overrides(device=device),
@@ -114,10 +224,48 @@ def simulate(
     bits: int | None = None,
     seed: int = 0,
 ) -> Capture:
-    """Simulate the capture of a ``(band, y, x)`` cube, by default through a random binary mask.
+    """Simulate the capture of a cube. By default, each band lands 2 pixels right of the last.
 
-    `wavelengths` are the instrument's, to which the cube is resampled. The noise levels are
-    fractions of the snapshot's RMS.
+    Parameters
+    ----------
+    cube : array, path or Cube
+        ``(band, y, x)``, in any linear unit. It is resampled to the instrument's bands.
+    mask : array, path or Instrument, optional
+        ``(y, x)``, or one plane a band; by default random, binary and half open. Where it and
+        the cube differ in size, the middle of the larger is used.
+    cube_wavelengths : str or sequence of float, optional
+        The cube's own, in nm, if it lacks them. They take the forms of `wavelengths`.
+    bands : int, optional
+        The number of bands, 8 to 64.
+    step : float, optional
+        The shift from one band to the next, in pixels; 0 for a dual disperser.
+    shifts : sequence of float, optional
+        Each band's shift in pixels, in place of `bands` and `step`.
+    direction : {"right", "left", "down", "up"}, optional
+        Which way later bands move.
+    wavelengths : str or sequence of float, optional
+        The instrument's, in nm: one value a band, a range such as "450-650", or "tsa" or "smem".
+    shot_noise : float, default 0
+        The RMS of noise that grows with the light, over the snapshot's RMS.
+    read_noise : float, default 0
+        The RMS of noise that is the same everywhere, over the snapshot's RMS.
+    bits : int, optional
+        Round to this depth, 1 to 24, with the brightest pixel at full scale.
+    seed : int, default 0
+        Of the noise and the default mask.
+
+    Returns
+    -------
+    Capture
+        Its `snapshot` is float32 ``(y, x)`` in the cube's units, lengthened by the last band's
+        shift. Its `truth` is the cube as the instrument saw it.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import napari_psr_sci as psr
+    >>> psr.simulate(np.ones((28, 32, 32)), shot_noise=0.03).snapshot.shape
+    (32, 86)
     """
     sensor = simulation.Sensor(shot_noise, read_noise, bits, seed)
     cube = as_cube(cube, prefer="truth")
@@ -141,7 +289,37 @@ def fill(
     seed: int = 0,
     device: str = "auto",
 ) -> Cube:
-    """Make up a cube's pixels where the ``(y, x)`` image `painted` is not 0."""
+    """Make up the painted pixels of a cube from their surroundings.
+
+    Parameters
+    ----------
+    cube : array, path or Cube
+        ``(band, y, x)``, in any unit. Painted pixels may hold NaN.
+    painted : array or path
+        ``(y, x)``, not 0 at the pixels to fill: up to 100,000, and half the image.
+    steps : int, optional
+        Diffusion steps, by default 1. With 0 the fill is an interpolation.
+    detail : float, optional
+        The share of diffusion's change that is kept, 0 to 1; by default 0.25.
+    seed : int, default 0
+        On one device, the same seed gives the same fill.
+    device : str, optional
+        "auto" (the default), "cpu", "mps", "cuda" or "cuda:N".
+
+    Returns
+    -------
+    Cube
+        A float32 copy, of the same shape and unit, in which only the painted pixels differ.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import napari_psr_sci as psr
+    >>> cube = np.ones((28, 32, 32))
+    >>> cube[:, 10:12, 10:12] = np.nan
+    >>> round(float(psr.fill(cube, np.isnan(cube[0])).data[0, 10, 10]), 1)
+    1.0
+    """
     from napari_psr_sci.reconstruction import filling
 
     settings = Settings(steps=steps, detail=detail, seed=seed, device=device)
@@ -161,9 +339,48 @@ def adapt(
     device: str = "auto",
     progress: Callable[[Progress], object] | None = None,
 ) -> Adaptation:
-    """Fine-tune a model to an instrument, and write it to `folder` if validation improves.
+    """Fine-tune a model to an instrument, and keep it if validation improves.
 
-    It learns from `cubes`, which may be a folder of them, or failing those from `snapshots` alone.
+    It learns from `cubes` if there are any, and otherwise from `snapshots` alone.
+
+    Parameters
+    ----------
+    folder : path
+        Where to write the model. It must be new or empty.
+    mask : array, path or Instrument, optional
+        ``(y, x)``, or one plane a band, on any scale. A snapshot's file finds its own.
+    snapshots : sequence of array, path or Capture, optional
+        ``(y, x)`` captures or stacks. With `cubes`, they give the calibration and the noise.
+    cubes : sequence of array, path or Cube, or a folder of them, optional
+        True ``(band, y, x)`` scenes like those that the instrument will see.
+    profile : path, optional
+        An instrument and its settings, as ``psr-sci calibrate`` saves them.
+    minutes : float, default 5
+        How long to learn.
+    model : path or str, optional
+        The folder or installed model to start from; by default the built-in one.
+    noise : float, optional
+        The noise's RMS over the snapshot's. By default the snapshots', or without any, 0.
+    device : str, optional
+        "auto" (the default), "cpu", "mps", "cuda" or "cuda:N".
+    progress : callable, optional
+        Called with each `Progress` event.
+
+    Returns
+    -------
+    Adaptation
+        Validation `before` and `after`, in dB, and a `report`. Its `folder` is None if the model
+        got no better, and then nothing is written.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import napari_psr_sci as psr
+    >>> cube = np.ones((28, 32, 32)) * np.linspace(0.2, 1, 28)[:, None, None]
+    >>> mask = psr.simulate(cube).instrument.mask
+    >>> outcome = psr.adapt("my-model", mask, cubes=[cube, cube[::-1]], minutes=0.001)
+    >>> outcome.after >= outcome.before
+    True
     """
     inputs = Inputs(mask, profile, settings=Overrides(model=model, noise=noise, device=device))
     return finish(adaptation(snapshots, cubes, inputs, folder, minutes), progress)

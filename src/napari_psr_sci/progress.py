@@ -14,12 +14,34 @@ E = TypeVar("E")
 
 @dataclass(frozen=True)
 class Progress:
+    """How far some work has come. A ``progress`` callback is given one after each step.
+
+    Parameters
+    ----------
+    fraction : float
+        The share of the work that is done, 0 to 1.
+    message : str
+        What is being done, in a few words.
+    preview : callable, optional
+        Makes the ``(band, y, x)`` `Cube` as it stands, in the snapshot's units. Call it before
+        the work goes on, or not at all.
+    settled : bool, default False
+        Whether the preview is a ``(frame, band, y, x)`` stack whose finished frames are final.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import napari_psr_sci as psr
+    >>> capture, events = psr.simulate(np.ones((28, 32, 32))), []
+    >>> result = psr.reconstruct(capture, quality="fast", progress=events.append)
+    >>> events[-1].message.startswith("Predicting"), 0 < events[-1].fraction <= 1
+    (True, True)
+    """
+
     fraction: float
     message: str
     preview: Callable[[], Cube] | None = None
-    """Makes the cube as it stands. Call it before asking for the next event, or not at all."""
     settled: bool = False
-    """Whether the preview is a stack whose finished frames will not change."""
 
     def within(self, start: float, end: float) -> Progress:
         """As an event of a larger job, of which this one's job is the part from start to end."""

@@ -40,27 +40,58 @@ class Preset:
 
 @dataclass(frozen=True)
 class Settings:
-    """A preset, and whatever overrides it."""
+    """How to reconstruct: a preset, and whatever overrides it.
+
+    Parameters
+    ----------
+    quality : {"fast", "balanced", "best"}, default "balanced"
+        The preset. It gives whichever of `steps` to `samples` is None.
+    steps : int, optional
+        Diffusion steps, 0 to 100. 0 stops at the prediction.
+    guidance : float, optional
+        How hard each step is pulled toward the snapshot and the prediction, 0 to 2.
+    detail : float, optional
+        The share of diffusion's change that is kept, 0 to 1.
+    samples : int, optional
+        Diffusion samples to average, 1 to 64.
+    seed : int, default 0
+        On one device, the same seed gives the same cube.
+    noise : float, optional
+        The noise's RMS over the snapshot's, 0 to 1. Estimated if None.
+    black_level : float, optional
+        In the snapshot's units, after any dark frame. Estimated if None.
+    calibrate : bool, default True
+        Check the mask against the snapshot and align it, and find the black level.
+    device : str, default "auto"
+        "auto", "cpu", "mps", "cuda" or "cuda:N".
+    model : str, optional
+        A model's folder, the name of an installed one, or "gap-tv". None is the built-in model.
+
+    Raises
+    ------
+    InputError
+        If a value is out of its range.
+
+    Examples
+    --------
+    >>> Settings("best", samples=8).samples
+    8
+    >>> Settings(detail=2)
+    Traceback (most recent call last):
+    napari_psr_sci.errors.InputError: The setting detail runs from 0 to 1; got 2.
+    """
 
     quality: Quality = "balanced"
     steps: int | None = None
-    """Diffusion steps. 0 stops at the prediction."""
     guidance: float | None = None
-    """How hard each step is pulled toward the snapshot and the prediction."""
     detail: float | None = None
-    """The share of diffusion's change that is kept."""
     samples: int | None = None
-    """Diffusion samples to average."""
     seed: int = 0
     noise: float | None = None
-    """The noise's RMS over the snapshot's. Estimated if None."""
     black_level: float | None = None
-    """In the snapshot's units, after any dark frame. Estimated if None."""
     calibrate: bool = True
-    """Check the mask against the snapshot and align it, and find the black level."""
     device: str = "auto"
     model: str | None = None
-    """A model's folder, the name of an installed one, or "gap-tv"; None for the built-in model."""
 
     def __post_init__(self) -> None:
         if self.quality not in QUALITIES:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Literal, TypeVar
 from typer import Option
 
 from napari_psr_sci.errors import InputError
+from napari_psr_sci.settings import Quality
 
 if TYPE_CHECKING:
     from napari_psr_sci.progress import Job
@@ -33,7 +34,7 @@ Dark = Annotated[str | None, Option(metavar="FILE", help="A frame with no light.
 Flat = Annotated[
     str | None, Option(metavar="FILE", help="A frame of the bare sensor under even light.")
 ]
-Preset = Annotated[Literal["fast", "balanced", "best"] | None, Option(help="Default: balanced.")]
+Preset = Annotated[Quality | None, Option(help="Default: balanced.")]
 Noise = Annotated[
     float | None, Option(help="Noise RMS over the snapshot's RMS. Default: estimated.")
 ]

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import napari
 
-from napari_psr_sci.datasets.samples import sample_path
+from napari_psr_sci.datasets.examples import example_path
 from napari_psr_sci.plugin.controls import PLUGIN, dock_spectrum
 
 
 def open_demo(sample: str, viewer: napari.Viewer | None = None) -> napari.Viewer:
     # A wrong name or a failed download is reported before any window opens.
-    sample_path(sample)
+    example_path(sample)
     viewer = viewer or napari.Viewer()
     viewer.open_sample(PLUGIN, sample)
     viewer.window.add_plugin_dock_widget(PLUGIN, "Reconstruct")

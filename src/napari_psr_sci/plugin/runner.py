@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Generator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
 from magicgui.widgets import ProgressBar, PushButton
@@ -90,11 +90,11 @@ class Runner(QObject):  # type: ignore[misc]
             self.cancel_button.enabled = False
             self.message.say("Cancelling")
 
-    def _on_step(self, step: tuple[float, str, Any]) -> None:
-        fraction, text, preview = step
+    def _on_step(self, step: tuple[Progress, Any]) -> None:
+        event, preview = step
         if not self._worker.abort_requested:
-            self._bar.value = round(1000 * fraction)
-            self.message.say(text)
+            self._bar.value = round(1000 * event.fraction)
+            self.message.say(event.message)
             if preview is not None and self._previewed:
                 self._previewed(preview)
 
@@ -125,9 +125,9 @@ class Runner(QObject):  # type: ignore[misc]
 
 def _guarded(
     make: Callable[[], Job[T]], prepare_preview: Callable[[Progress], Any]
-) -> Generator[tuple[float, str, Any], None, T | _Failure]:
+) -> Generator[tuple[Progress, Any], None, T | _Failure]:
     """Errors are returned, because a worker swallows RuntimeErrors, and most of torch's are."""
     try:
-        return (yield from relay(make(), lambda e: (e.fraction, e.message, prepare_preview(e))))
+        return (yield from relay(make(), lambda e: (replace(e, preview=None), prepare_preview(e))))
     except Exception as error:
         return _Failure(explain(error))

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from functools import partial
 
-from napari_psr_sci.datasets.samples import DOWNLOADS, sample_path
+from napari_psr_sci.datasets.examples import DOWNLOADS, example_path
 from napari_psr_sci.plugin.layer_data import LayerData
 from napari_psr_sci.plugin.reader import read
 
 
 def load(name: str) -> list[LayerData]:
-    path = sample_path(name)
+    path = example_path(name)
     layers = read(str(path))
     if name in DOWNLOADS:
         for _, options, _ in layers:

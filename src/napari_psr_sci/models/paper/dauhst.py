@@ -89,8 +89,8 @@ class DAUHST(nn.Module):
         ):
             missed = snapshot[:, None] - (code * lying).sum(1, keepdim=True)
             cube = hourglass.slid(lying + code * missed / (damping + energy), shifts, SIDE + SPAN)
-            told = torch.cat([cube, strength.expand_as(missed)], 1)
-            told = F.pad(told, (0, _PADDED_WIDTH - SIDE - SPAN, 0, 0), mode="reflect")
-            cube = cube + stage(stage.get_submodule("head")(told))[..., : SIDE + SPAN]
+            shown = torch.cat([cube, strength.expand_as(missed)], 1)
+            shown = F.pad(shown, (0, _PADDED_WIDTH - SIDE - SPAN, 0, 0), mode="reflect")
+            cube = cube + stage(stage.get_submodule("head")(shown))[..., : SIDE + SPAN]
             lying = hourglass.slid(cube, -shifts, SIDE + SPAN)
         return cube[..., :height, :width]

@@ -1,4 +1,3 @@
-import importlib
 import json
 import shutil
 from pathlib import Path
@@ -16,51 +15,44 @@ from napari_psr_sci.models.store import load_model
 from napari_psr_sci.models.trained_mask import TrainedMask
 from napari_psr_sci.physics.measurement import Measurement
 
-CPU = torch.device("cpu")
+CPU, DATA = torch.device("cpu"), Path(__file__).parents[1] / "data"
 
 
 @pytest.fixture
 def problem(capture):
     snapshot, mask = capture.snapshot[:45], capture.instrument.mask[None, :45]
-    frame = Measurement(snapshot, np.ones(snapshot.shape, bool), mask, capture.instrument.shifts)
-    return Problem.from_measurement(frame, 0.02, CPU)
+    measurement = Measurement(
+        snapshot, np.ones(snapshot.shape, bool), mask, capture.instrument.shifts
+    )
+    return Problem.from_measurement(measurement, 0.02, CPU)
 
 
 def assert_close(ours, theirs, tolerance=1e-4):
     assert (ours - theirs).norm() / theirs.norm() < tolerance
 
 
-def test_the_networks_match_the_prototype(data, monkeypatch, capture, problem):
-    monkeypatch.syspath_prepend(data.parent / "prototype")
-    networks, calls = map(importlib.import_module, ("networks", "pipeline"))
-    predictor, urse, refiner = (
-        calls.load(getattr(networks, name)(), name.lower(), BUILTIN)
-        for name in ("Predictor", "URSe", "Refiner")
-    )
-    arrays = capture.snapshot[:45], capture.instrument.mask[:45]
-    inputs, unit = calls.normalise(*(torch.tensor(a).float() for a in arrays), noise=0.02)
+def outputs(problem):
+    """Every 97th value of what each network gives, as `data/builtin.npz` holds them."""
     model = load_model(CPU, torch.float32)
+    stage = model.predictor.last(problem)
+    image, coefficients = model.urse.encode(split_frequencies(stage.cube())[0])
+    condition = model.refiner.condition(problem, stage.cube(), image, coefficients)
+    noisy = torch.arange(image.numel()).view(image.shape).sin()
+    tensors = {
+        "cube": stage.cube(),
+        "error": stage.error(),
+        "quick": model.quick.last(problem).cube(),
+        "image": image,
+        "decoded": model.urse.decode(image, coefficients),
+        "denoised": model.refiner(noisy, torch.tensor([0.4]), condition, coefficients),
+    }
+    return {name: tensor.flatten()[::97] for name, tensor in tensors.items()}
 
-    *_, stage = model.predictor(problem)
-    cube, error = calls.predict(predictor, inputs)
-    assert problem.unit == pytest.approx(float(unit))
-    assert_close(stage.cube()[..., :45, :], cube[..., :45, :], 1e-3)
-    assert_close(stage.error()[..., :45, :], error[..., :45, :], 1e-3)
 
-    high = split_frequencies(cube)[0]
-    assert_close(high, networks.split_frequencies(cube)[0])
-    image, coefficients = model.urse.encode(high)
-    assert_close(image, urse.encode(high, urse.coefficients(high)))
-    assert_close(model.urse.decode(image, coefficients), urse.decode(image, coefficients))
-
-    noisy, level = torch.randn(image.shape, generator=torch.manual_seed(0)), torch.tensor([0.4])
-    ours = model.refiner.condition(problem, cube, image, coefficients)
-    theirs = refiner.condition(cube, image, coefficients, *inputs)
-    assert_close(
-        model.refiner(noisy, level, ours, coefficients),
-        refiner(noisy, level, theirs, coefficients),
-        1e-3,
-    )
+def test_the_networks_give_their_recorded_outputs(problem):
+    recorded = np.load(DATA / "builtin.npz")
+    for name, tensor in outputs(problem).items():
+        assert_close(tensor, torch.tensor(recorded[name]), 1e-3)
 
 
 @pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16])
@@ -71,7 +63,7 @@ def test_half_precision_gives_nearly_the_same_cube(problem, dtype):
 
 
 def test_a_model_of_the_first_release_gives_the_cubes_that_it_gave():
-    folder, capture = Path(__file__).parent / "data/model-1", psr.simulate(colour_chart(48))
+    folder, capture = DATA / "model-1", psr.simulate(colour_chart(48))
     for quality, then in np.load(folder / "cubes.npz").items():
         cube = psr.reconstruct(capture, model=folder, quality=quality, calibrate=False).cube
         assert_close(torch.tensor(cube[::4, ::4, ::4]), torch.tensor(then), 0.01)

@@ -10,13 +10,13 @@ from scipy.io import savemat
 
 import napari_psr_sci as psr
 from napari_psr_sci import io
-from napari_psr_sci.datasets import samples
+from napari_psr_sci.datasets import examples
 from napari_psr_sci.plugin.samples import load
 
 
-@pytest.mark.parametrize("name", samples.BUNDLED)
-def test_a_bundled_sample_reconstructs_to_its_truth(name):
-    path = samples.sample_path(name)
+@pytest.mark.parametrize("name", examples.BUNDLED)
+def test_a_bundled_example_reconstructs_to_its_truth(name):
+    path = examples.example_path(name)
     result = psr.reconstruct(path, quality="fast")
     assert psr.compare(result.cube, io.read_cube(path).data).psnr > 22
     assert not any("left out" in line for line in result.report)
@@ -25,21 +25,21 @@ def test_a_bundled_sample_reconstructs_to_its_truth(name):
 @pytest.fixture
 def served(tmp_path, monkeypatch, capture):
     """The toys sample, pointed at a local server that holds a capture of ours."""
-    snapshot, mask = (tmp_path / name for name in samples.DOWNLOADS["toys"].files)
+    snapshot, mask = (tmp_path / name for name in examples.DOWNLOADS["toys"].files)
     snapshot.parent.mkdir()
     savemat(snapshot, {"meas_real": capture.snapshot})
     savemat(mask, {"mask": capture.instrument.mask})
     server = HTTPServer(("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=tmp_path))
     threading.Thread(target=server.serve_forever, args=[0.01]).start()
     local = replace(
-        samples.DOWNLOADS["toys"],
+        examples.DOWNLOADS["toys"],
         url=f"http://127.0.0.1:{server.server_port}/",
         files={
             path.relative_to(tmp_path).as_posix(): hashlib.sha256(path.read_bytes()).hexdigest()
             for path in (snapshot, mask)
         },
     )
-    monkeypatch.setitem(samples.DOWNLOADS, "toys", local)
+    monkeypatch.setitem(examples.DOWNLOADS, "toys", local)
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     yield snapshot
     server.shutdown()
@@ -67,4 +67,4 @@ def test_a_changed_or_missing_download_is_refused(served):
 def test_the_checksums_are_those_of_the_published_files(data):
     files = [*data.glob("captures/*/*.mat"), data / "files/five_dyes.lsm"]
     known = {hashlib.sha256(path.read_bytes()).hexdigest() for path in files}
-    assert {sha for each in samples.DOWNLOADS.values() for sha in each.files.values()} <= known
+    assert {sha for each in examples.DOWNLOADS.values() for sha in each.files.values()} <= known

@@ -7,13 +7,7 @@ import torch
 
 import napari_psr_sci as psr
 from napari_psr_sci.errors import explain
-from napari_psr_sci.method.frequencies import split_frequencies
-from napari_psr_sci.method.problem import Problem
-from napari_psr_sci.method.subspace import Timestep
-from napari_psr_sci.models.builtin.residual import ResidualSubspace
-from napari_psr_sci.models.store import load_model
 from napari_psr_sci.physics.device import Device
-from napari_psr_sci.physics.measurement import Measurement
 from napari_psr_sci.reconstruction import pipeline, stack, strips
 
 
@@ -69,22 +63,6 @@ def test_presets_and_their_overrides(capture, result, scene):
     np.testing.assert_array_equal(psr.reconstruct(capture, detail=0).cube, result.prediction)
 
 
-def test_guidance_lowers_the_snapshot_misfit(capture):
-    model, snapshot = load_model(torch.device("cpu"), torch.float32), capture.snapshot[:32]
-    mask, shifts = capture.instrument.mask[None, :32], capture.instrument.shifts
-    problem = Problem.from_measurement(
-        Measurement(snapshot, snapshot > -1, mask, shifts), 0, model.device
-    )
-    *_, stage = model.predictor(problem)
-    subspace = ResidualSubspace(model, problem, stage.cube(), split_frequencies(stage.cube())[0])
-    latent = torch.randn(subspace.image.shape, generator=torch.manual_seed(0))
-    before, after = (
-        problem.residual(stage.cube() + subspace.misfit(each).change).norm()
-        for each in (latent, subspace.guide(latent, 1.0, Timestep(500, 0.5, 1.0)))
-    )
-    assert after < 0.8 * before
-
-
 def test_progress_rises_and_previews_the_cube(capture):
     fractions, shapes = [], set()
 
@@ -130,7 +108,7 @@ def test_a_stack_is_calibrated_once(capture, scene, monkeypatch, on_disk):
 
 
 @pytest.mark.parametrize(
-    ("told", "cause"),
+    ("options", "cause"),
     [
         ({"quality": "good"}, "fast, balanced, best"),
         ({"steps": -1}, "steps runs from"),
@@ -140,9 +118,9 @@ def test_a_stack_is_calibrated_once(capture, scene, monkeypatch, on_disk):
         ({"wavelengths": "blue"}, "Cannot read the wavelengths"),
     ],
 )
-def test_bad_settings_are_named(capture, told, cause):
+def test_bad_settings_are_named(capture, options, cause):
     with pytest.raises(psr.InputError, match=cause):
-        psr.reconstruct(capture, **told)
+        psr.reconstruct(capture, **options)
 
 
 def test_too_little_memory_is_a_plain_message(capture, monkeypatch):

@@ -1,4 +1,4 @@
-"""Where the sample files are: bundled, or downloaded once from their authors."""
+"""Where the example files are: bundled, or downloaded once from their authors."""
 
 from __future__ import annotations
 
@@ -53,8 +53,8 @@ DOWNLOADS = {
 }
 
 
-def sample_path(name: str) -> Path:
-    """The file of a sample, with its mask where `io.read_capture` finds it."""
+def example_path(name: str) -> Path:
+    """The file of an example, with its mask where `io.read_capture` finds it."""
     if name in BUNDLED:
         return Path(str(files("napari_psr_sci_data") / "sample_data" / f"{name}.mat"))
     if name not in DOWNLOADS:
