@@ -304,3 +304,8 @@ def test_the_four_phases_make_a_model_and_go_on_after_a_cut(plan, small, tmp_pat
     assert changed == {"vae", "controlnet"}
     assert json.loads((folder / "config.json").read_text())["untrained"] == []
     assert np.isfinite(psr.reconstruct(small, model=folder, steps=3).cube).all()
+
+
+def test_training_cannot_start_from_a_family_without_networks(plan, tmp_path):
+    with pytest.raises(psr.InputError, match="gap-tv is not a model folder"):
+        finish(run.train(replace(plan, start="gap-tv"), tmp_path, "cpu"))

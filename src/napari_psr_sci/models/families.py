@@ -5,6 +5,7 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import TYPE_CHECKING, ClassVar
 
 from napari_psr_sci.errors import InputError
@@ -114,15 +115,15 @@ BY_NAME = {GapTVFamily.name: GapTVFamily}
 _BY_CONFIG: dict[str | None, type[Family]] = {None: BuiltinFamily, PAPER: PaperFamily}
 
 
-def find_model(model: str | None) -> Family:
-    """The model that `Settings.model` stands for."""
-    if model in BY_NAME:
+def find_model(model: str | Path | None) -> Family:
+    """The model that `Settings.model` stands for. A `Path` is always a folder."""
+    if isinstance(model, str) and model in BY_NAME:
         return BY_NAME[model](read_card(None))
-    card = read_card(None if model is None else named(model))
+    card = read_card(None if model is None else named(str(model)))
     return _BY_CONFIG[card.config.get("family")](card)
 
 
-def family_of(model: str | None) -> type[Family]:
+def family_of(model: str | Path | None) -> type[Family]:
     """A folder that is no model counts as built-in; using it will say what is wrong."""
     with suppress(InputError, OSError):
         return type(find_model(model))

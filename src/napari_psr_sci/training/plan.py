@@ -108,9 +108,9 @@ class TrainConfig:
             raise InputError("rigs needs one with a weight of 1 or more.")
 
     @property
-    def folder(self) -> str | None:
+    def folder(self) -> Path | None:
         """Of the first weights, if they have one."""
-        return None if self.start in ("builtin", "scratch") else installed.named(self.start)
+        return None if self.start in ("builtin", "scratch") else Path(installed.named(self.start))
 
     def lasting(self, minutes: float | None, only: str | None = None) -> TrainConfig:
         """The phases, or only one, sharing this many minutes in the plan's proportions."""
