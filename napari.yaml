@@ -8,6 +8,9 @@ contributions:
     - id: napari-psr-sci.read
       title: Open a CASSI file or a spectral cube
       python_name: napari_psr_sci.plugin.reader:get_reader
+    - id: napari-psr-sci.open_folder
+      title: Open a folder of bands...
+      python_name: napari_psr_sci.plugin.open_folder:open_folder
     - id: napari-psr-sci.write
       title: Save a spectral cube
       python_name: napari_psr_sci.plugin.writer:write_layer
@@ -43,13 +46,17 @@ contributions:
       python_name: napari_psr_sci.plugin.samples:dyes
   readers:
     - command: napari-psr-sci.read
-      filename_patterns: ["*.mat", "*.hdr", "*.lsm", "*.npz", "*.ome.tif", "*.ome.tiff"]
-      accepts_directories: true
+      filename_patterns:
+        ["*.mat", "*.npz", "*.lsm", "*.ome.tif", "*.ome.tiff",
+         "*.hdr", "*.raw", "*.img", "*.bsq", "*.bil", "*.bip"]
+  menus:
+    napari/file/io_utilities:
+      - command: napari-psr-sci.open_folder
   writers:
     - command: napari-psr-sci.write
       display_name: OME-TIFF cube
       layer_types: [image]
-      filename_extensions: [.ome.tif, .tif]
+      filename_extensions: [.ome.tif]
     - command: napari-psr-sci.write
       display_name: ENVI cube
       layer_types: [image]

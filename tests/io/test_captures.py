@@ -9,6 +9,7 @@ import pytest
 import tifffile
 from hypothesis import given
 from hypothesis import strategies as st
+from PIL import Image
 from scipy import sparse
 from scipy.io import savemat
 
@@ -158,3 +159,54 @@ def test_a_profile_from_a_later_release_is_refused(tmp_path):
         np.savez(file, profile='{"version": 99}')
     with pytest.raises(InputError, match="newer release"):
         io.read_profile(tmp_path / "a.psrsci")
+
+
+@pytest.mark.parametrize("mode", ["1", "L", "P", "RGB", "RGBA"])
+def test_bmp_files(tmp_path, mode):
+    shot = Image.fromarray((255 - SNAPSHOT).astype("u1"))
+    shot.putpalette(np.repeat(np.arange(255, -1, -1), 3).tolist())
+    shot.save(tmp_path / "shot.bmp")
+    Image.fromarray(255 * MASK.astype("u1")).convert(mode).save(tmp_path / "mask.BMP", "BMP")
+    capture = io.read_capture(tmp_path / "shot.bmp")
+    np.testing.assert_array_equal(capture.snapshot, SNAPSHOT)
+    np.testing.assert_array_equal(capture.instrument.mask, MASK * (1 if mode == "1" else 255))
+
+
+@pytest.mark.parametrize("kind", ["u1", "u2"])
+def test_a_tiff_whose_zero_is_white_is_read_as_displayed(tmp_path, kind):
+    tifffile.imwrite(tmp_path / "shot.tif", ~SNAPSHOT.astype(kind), photometric="miniswhite")
+    tifffile.imwrite(tmp_path / "mask.tif", MASK > 0)
+    assert_reads(tmp_path / "shot.tif")
+
+
+@pytest.mark.parametrize(
+    "times",
+    [
+        {"TimeIncrement": 250, "TimeIncrementUnit": "ms"},
+        {"Plane": {"DeltaT": [1 + index / 4 for index in range(30)]}},
+    ],
+)
+def test_a_time_lapse_keeps_its_pixel_size_and_time_step(tmp_path, times):
+    frames = np.stack([SNAPSHOT[:, :24].T] * 30).astype("u2")
+    metadata = {"axes": "TYX", "PhysicalSizeY": 0.2, "PhysicalSizeX": 0.3, **times}
+    tifffile.imwrite(tmp_path / "a.ome.tif", frames, metadata=metadata)
+    capture = io.read_capture(tmp_path / "a.ome.tif", Instrument(MASK))
+    assert capture.snapshot.shape == frames.shape
+    assert (capture.pixel_size, capture.time_step) == ((0.2, 0.3), 0.25)
+
+
+@pytest.mark.parametrize("shots", [2, 3, 4, 10])
+def test_a_stack_of_masks_keeps_its_shape(tmp_path, shots):
+    masks = RNG.integers(0, 2, (20, 30, shots))
+    for snapshots in (SNAPSHOT, RNG.random((20, 84, shots))):
+        savemat(tmp_path / "a.mat", {"meas": snapshots, "mask": masks})
+        capture = io.read_capture(tmp_path / "a.mat")
+        assert capture.instrument.mask.shape == masks.shape
+        assert capture.snapshot.shape == (shots, 20, 84)[-snapshots.ndim :]
+
+
+def test_per_band_masks_of_several_shots_are_refused_by_name(tmp_path):
+    savemat(tmp_path / "a.mat", {"meas": SNAPSHOT, "mask": np.ones((20, 84, 28, 2))})
+    for read in (io.read_capture, io.read_instrument):
+        with pytest.raises(InputError, match="several shots of one scene"):
+            read(tmp_path / "a.mat")

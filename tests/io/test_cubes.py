@@ -16,7 +16,9 @@ from napari_psr_sci import Cube, InputError, io
 SUFFIXES = [".ome.tif", ".mat", ".hdr", ".npy"]
 NM = np.linspace(450.25, 650, 9)
 VALUES = np.random.default_rng(0).random((9, 70, 75), np.float32)
-CUBE = Cube(VALUES, NM, (0.25, 0.5), {"name": '<é> & {a = b}\n"c"'})
+TEXT = '<é> & {a = b}, 5%\n"c"'
+NAMES = tuple(f"<µ> {{{number}}}, 5%" for number in range(9))
+CUBE = Cube(VALUES, NM, (0.25, 0.5), {"name": TEXT, "warnings": [TEXT]}, band_names=NAMES)
 
 
 @given(
@@ -25,15 +27,12 @@ CUBE = Cube(VALUES, NM, (0.25, 0.5), {"name": '<é> & {a = b}\n"c"'})
     shape=st.tuples(st.integers(2, 64), st.integers(2, 70), st.integers(2, 70)),
 )
 def test_values_round_trip_exactly(tmp_path, suffix, dtype, shape):
-    if suffix == ".npy":
-        # The format says nothing of its axes, so the band axis must be the shorter end.
-        shape = (max(shape[0], 5), max(shape[1], 5), max(shape[0], 5) + shape[2])
     values = np.random.default_rng(0).uniform(0, 200, shape).astype(dtype)
     io.write_cube(tmp_path / f"cube{suffix}", Cube(values))
     np.testing.assert_array_equal(io.read_cube(tmp_path / f"cube{suffix}").data, values)
 
 
-@pytest.mark.parametrize("suffix", SUFFIXES[:3])
+@pytest.mark.parametrize("suffix", SUFFIXES)
 def test_labels_round_trip(tmp_path, suffix):
     path = tmp_path / f"cellule à côté 1.5{suffix}"
     io.write_cube(path, CUBE)
@@ -41,13 +40,16 @@ def test_labels_round_trip(tmp_path, suffix):
     np.testing.assert_array_equal(back.wavelengths, NM)
     assert back.pixel_size == pytest.approx(CUBE.pixel_size)
     assert back.provenance == CUBE.provenance
+    assert back.band_names == NAMES
 
 
 @pytest.mark.parametrize("suffix", [".ome.tif", ".mat", ".npy"])
-def test_stacks_round_trip(tmp_path, suffix):
-    frames = np.stack([VALUES, 2 * VALUES, 3 * VALUES])
-    io.write_cube(tmp_path / f"stack{suffix}", Cube(frames, NM))
-    np.testing.assert_array_equal(io.read_cube(tmp_path / f"stack{suffix}").data, frames)
+def test_stacks_round_trip_with_missing_frames_and_time_step(tmp_path, suffix):
+    frames = np.stack([VALUES, np.nan * VALUES, 3 * VALUES])
+    io.write_cube(tmp_path / f"stack{suffix}", Cube(frames, NM, time_step=0.25))
+    back = io.read_cube(tmp_path / f"stack{suffix}")
+    np.testing.assert_array_equal(back.data, frames)
+    assert back.time_step == 0.25
 
 
 def test_other_programs_read_what_is_written(tmp_path):
@@ -55,6 +57,8 @@ def test_other_programs_read_what_is_written(tmp_path):
         io.write_cube(tmp_path / f"cube{suffix}", CUBE)
     bands_last = np.moveaxis(VALUES, 0, -1)
     np.testing.assert_array_equal(loadmat(tmp_path / "cube.mat")["img"], bands_last)
+    for mode in (None, "r"):
+        np.testing.assert_array_equal(np.load(tmp_path / "cube.npy", mode), VALUES)
     image = envi.open(tmp_path / "cube.hdr")
     np.testing.assert_array_equal(image[:, :, :], bands_last)
     assert image.bands.centers == NM.tolist()
@@ -146,14 +150,69 @@ def test_an_oversized_file_is_refused_from_its_header(tmp_path):
             io.read_cube(tmp_path / name)
 
 
-def test_envi_replaces_no_file_that_is_not_its_own(tmp_path):
-    for name in ("a.raw", "b.img"):
-        (tmp_path / name).write_text("mine")
-    io.write_cube(tmp_path / "a.hdr", CUBE)
-    with pytest.raises(InputError, match=r"b\.img exists"):
-        io.write_cube(tmp_path / "b.hdr", CUBE)
-    assert {(tmp_path / name).read_text() for name in ("a.raw", "b.img")} == {"mine"}
-    np.testing.assert_array_equal(io.read_cube(tmp_path / "a.hdr").data, VALUES)
+@pytest.mark.parametrize(
+    ("stored", "beside", "expected"),
+    [
+        ((70, 70, 200), {}, (200, 70, 70)),
+        ((200, 70, 70), {}, (200, 70, 70)),
+        ((30, 40, 200), {"gt": np.ones((30, 40))}, (200, 30, 40)),
+        ((90, 70, 80), {"wvls2b": np.arange(400, 490)}, (90, 70, 80)),
+        ((90, 80, 70), {}, (70, 90, 80)),
+    ],
+)
+@pytest.mark.filterwarnings("error")
+def test_the_band_axis_follows_from_the_rest_of_the_file(tmp_path, stored, beside, expected):
+    savemat(tmp_path / "a.mat", {"scene": np.zeros(stored, "u1"), **beside})
+    assert io.read_cube(tmp_path / "a.mat").data.shape == expected
+
+
+def test_a_doubtful_band_axis_is_named_and_can_be_given(tmp_path):
+    savemat(tmp_path / "a.mat", {"scene": np.zeros((70, 80, 90), "u1")})
+    with pytest.warns(io.InputWarning, match="taken for 90 bands"):
+        io.read_cube(tmp_path / "a.mat")
+    cube = io.read_cube(tmp_path / "a.mat", band_axis=0)
+    assert (cube.data.shape, cube.provenance) == ((70, 80, 90), {})
+
+
+def test_guessed_wavelengths_are_owned_up_to_until_they_are_given(tmp_path):
+    savemat(tmp_path / "a.mat", {"img": np.zeros((256, 256, 28), "u1")})
+    with pytest.warns(io.InputWarning, match="TSA camera are assumed"):
+        cube = io.read_cube(tmp_path / "a.mat")
+    assert cube.wavelengths[0] == 453.5
+    io.write_cube(tmp_path / "b.npy", cube)
+    assert "assumed" in io.read_cube(tmp_path / "b.npy").provenance["warnings"][0]
+    for name in ("a.mat", "b.npy"):
+        assert not io.read_cube(tmp_path / name, wavelengths="400-670").provenance.get("warnings")
+
+
+@pytest.mark.parametrize("key", ["bands", "wvls2b", "lambda_calib"])
+def test_wavelengths_in_mat_files(tmp_path, key):
+    savemat(tmp_path / "a.mat", {"lambda": 0.1, "rad": VALUES.T, key: NM[:, None]})
+    np.testing.assert_array_equal(io.read_cube(tmp_path / "a.mat").wavelengths, NM)
+
+
+def test_wavelengths_that_do_not_fit_are_named(tmp_path):
+    savemat(tmp_path / "a.mat", {"rad": VALUES.T, "wl": NM[:5]})
+    with pytest.warns(io.InputWarning, match="5 wavelengths, but rad has 9 bands"):
+        assert io.read_cube(tmp_path / "a.mat").wavelengths is None
+
+
+@pytest.mark.parametrize("suffix", SUFFIXES)
+def test_wavelengths_may_repeat_and_overlap(tmp_path, suffix):
+    nm = [400, 500, 600, 700, 650, 700, 800, 900, 9000]
+    io.write_cube(tmp_path / f"a{suffix}", Cube(VALUES, np.array(nm)))
+    assert io.read_cube(tmp_path / f"a{suffix}").wavelengths.tolist() == nm
+
+
+@pytest.mark.parametrize("label", ["{:g} nm", "leaf_{:g}nm.tif\nexposure 5", "{:g}"])
+@pytest.mark.filterwarnings("ignore:The slice labels")
+def test_imagej_slice_labels(tmp_path, label):
+    nm = np.arange(450, 540, 10)
+    metadata = {"axes": "ZYX", "Labels": [label.format(each) for each in nm], "unit": "micron"}
+    tifffile.imwrite(tmp_path / "a.tif", VALUES, imagej=True, metadata=metadata, resolution=(2, 4))
+    cube = io.read_cube(tmp_path / "a.tif")
+    np.testing.assert_array_equal(cube.wavelengths, nm)
+    assert cube.pixel_size == (0.25, 0.5)
 
 
 def test_pickles_are_never_loaded(tmp_path):

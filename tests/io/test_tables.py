@@ -39,7 +39,10 @@ def test_tables_as_spreadsheets_save_them(tmp_path, text):
         ("", "no rows"),
         ("nm,a\n450,1\n500,oops\n550,2\n", "Line 3 .* 'oops'"),
         ("wavelength,a\nabout 450,1\n500,2\n550,2\n", "Line 2 .* 'about 450'"),
-        ("nm,a\n450,1\n450,2\n500,3\n", "distinct wavelengths"),
+        ("nm,a\n450,1\n500,2\n450,3\n500,4\n", "repeats its wavelengths"),
+        ("energy,a\n1.9,1\n2.2,2\n", "not in a unit"),
+        ("time (s),a\n100,1\n200,2\n", "not in a unit"),
+        ("Raman shift (cm-1),a\n500,1\n1500,2\n", "laser's line"),
         ("nm,a\n450,5,0,2\n500,5,0,3\n", "commas both"),
         ("n\0m\0,\0", "not UTF-8"),
     ],
@@ -60,3 +63,37 @@ def test_exported_names_stay_text_and_values_round_trip(tmp_path, name):
     [back] = io.read_spectra(tmp_path / "out.csv")
     assert back.name == name
     np.testing.assert_array_equal(back.values, values)
+
+
+@pytest.mark.parametrize(
+    ("header", "first", "second"),
+    [
+        ("energy (eV),a", 2.479684, 3.099605),
+        ("Wavelength (Å),a", 5000, 4000),
+        ("Wavelength,a\nAngstrom,counts", 5000, 4000),
+        ("wavenumber,a", 20000, 25000),
+        ("1/cm,a", 20000, 25000),
+        ("x [cm⁻¹],a", 20000, 25000),
+        ("frequency (THz),a", 599.5849, 749.4811),
+    ],
+)
+def test_other_units_are_converted(tmp_path, header, first, second):
+    [spectrum] = read(tmp_path, f"{header}\n{first},1\n{second},2\n")
+    np.testing.assert_allclose(spectrum.wavelengths, [400, 500], 1e-6)
+    assert spectrum.values.tolist() == [2, 1]
+
+
+def test_each_spectrum_may_have_its_own_wavelengths(tmp_path):
+    text = "Wavelength,ex,Wavelength,em,λ = 488\n450,1,500,5,0.1\n460,2,510,6,0.2\n,,520,7,0.3\n"
+    assert [(s.name, s.wavelengths.tolist(), s.values.tolist()) for s in read(tmp_path, text)] == [
+        ("ex", [450, 460], [1, 2]),
+        ("em", [500, 510, 520], [5, 6, 7]),
+        ("λ = 488", [500, 510, 520], [0.1, 0.2, 0.3]),
+    ]
+
+
+def test_a_repeated_wavelength_keeps_both_values(tmp_path):
+    nm = np.array([450, 500, 480, 500.0])
+    io.write_spectra(tmp_path / "out.csv", [Spectrum("a", nm, np.arange(4.0))])
+    [back] = io.read_spectra(tmp_path / "out.csv")
+    assert (back.wavelengths.tolist(), back.values.tolist()) == ([450, 480, 500, 500], [0, 2, 1, 3])

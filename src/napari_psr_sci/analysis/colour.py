@@ -6,7 +6,9 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
+from napari_psr_sci.analysis.spectra import measured_bands
 from napari_psr_sci.core.arrays import Array, Floats
+from napari_psr_sci.errors import InputError
 
 # The CIE 1931 observer as sums of two-sided Gaussians (height, centre, left and right width in nm):
 # Wyman, Sloan and Shirley, Journal of Computer Graphics Techniques 2(2), 2013.
@@ -50,20 +52,26 @@ def colour_picture(
     It is in true colour where `shows_true_colour`. Otherwise the thirds of the band range, from
     the shortest wavelength or the first band on, are blue, green and red. The spectrum `white`
     comes out grey; by default a flat one does. At an `exposure` of 0 stops, the brightest 0.2% of
-    the values clip.
+    the values clip. Bands that are missing altogether are left out, and pixels that lack any other
+    are black.
     """
+    kept = measured_bands(cube) & (True if white is None else np.isfinite(white))
+    if not kept.any():
+        raise InputError("The white spectrum covers none of the cube's bands.")
+    bands = slice(None) if kept.all() else kept
+    wavelengths, white = (None if each is None else each[bands] for each in (wavelengths, white))
     if wavelengths is not None and shows_true_colour(wavelengths):
-        matching = observer(wavelengths) * np.abs(np.gradient(wavelengths))
+        matching = observer(wavelengths) * _widths(wavelengths)
         # The balance is struck in XYZ, whose sums stay positive over any part of the spectrum.
         daylight = np.linalg.solve(_XYZ_TO_SRGB, np.ones(3))
         weights = _XYZ_TO_SRGB @ (daylight[:, None] * _balanced(matching, white))
     else:
-        bands = cube.shape[-3]
-        rank = np.arange(bands) if wavelengths is None else np.argsort(np.argsort(wavelengths))
+        count = int(kept.sum())
+        rank = np.arange(count) if wavelengths is None else np.argsort(np.argsort(wavelengths))
         centres = np.array([[5], [3], [1]]) / 6
-        weights = _balanced(np.exp(-0.5 * (((rank + 0.5) / bands - centres) / 0.13) ** 2), white)
+        weights = _balanced(np.exp(-0.5 * (((rank + 0.5) / count - centres) / 0.13) ** 2), white)
     mix = weights.astype(np.float32)
-    return _render(cube, lambda part: np.tensordot(mix, part, 1), exposure, together=True)
+    return _render(cube, lambda part: np.tensordot(mix, part[bands], 1), exposure, together=True)
 
 
 def false_colour(cube: Array, bands: Sequence[int], exposure: float = 0.0) -> Array:
@@ -94,6 +102,12 @@ def _render(
     gain = (2.0**exposure / bright).astype(np.float32)[:, None, None]
     pictures = np.stack([_encode(gain * channels(np.asarray(f, np.float32))) for f in frames])
     return pictures if cube.ndim == 4 else pictures[0]
+
+
+def _widths(wavelengths: Floats) -> Floats:
+    """The part of the spectrum that each band stands for. Bands at one wavelength share it."""
+    distinct, rank, repeats = np.unique(wavelengths, return_inverse=True, return_counts=True)
+    return (np.gradient(distinct) / repeats)[rank]
 
 
 def _balanced(weights: Floats, white: Floats | None) -> Floats:

@@ -7,7 +7,8 @@ from typing import Literal, TypeAlias
 
 import numpy as np
 
-from napari_psr_sci.core.arrays import Array, Floats
+from napari_psr_sci.core.arrays import Array, Flags, Floats
+from napari_psr_sci.core.cube import Cube
 from napari_psr_sci.core.wavelengths import resampling_matrix
 from napari_psr_sci.errors import InputError
 
@@ -72,6 +73,35 @@ class Spectrum:
                 None if spread is None else spread / positive / np.log(10),
             )
         return replace(self, values=values, spread=spread)
+
+
+def resample(cube: Cube, wavelengths: Floats) -> Cube:
+    """A cube at other wavelengths. A value that draws on a missing one is missing."""
+    own = cube.wavelengths
+    if own is None:
+        raise InputError(
+            "The cube's wavelengths are unknown. Give them, so that it can be resampled."
+        )
+    slack = np.ptp(own) / max(len(own) - 1, 1) / 2
+    if wavelengths.min() < own.min() - slack or wavelengths.max() > own.max() + slack:
+        raise InputError(
+            f"The cube covers {own.min():g} to {own.max():g} nm, so it cannot be resampled to "
+            f"{wavelengths.min():g} to {wavelengths.max():g} nm."
+        )
+    bands = [
+        np.tensordot(weights[weights > 0], cube.data[..., weights > 0, :, :], (0, -3))
+        for weights in resampling_matrix(own, wavelengths)
+    ]
+    return replace(cube, data=np.stack(bands, -3), wavelengths=wavelengths, band_names=None)
+
+
+def measured_bands(cube: Array) -> Flags:
+    """The bands of a cube or stack that are not missing altogether; all, if every one is."""
+    corner = np.isnan(np.asarray(cube[..., 0, 0])).reshape(-1, cube.shape[-3]).all(0)
+    missing = np.array(
+        [doubt and np.isnan(cube[..., band, :, :]).all() for band, doubt in enumerate(corner)], bool
+    )
+    return ~missing | missing.all()
 
 
 def label_spectra(cube: Array, labels: Array) -> tuple[Array, Floats, Floats]:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from napari_psr_sci.analysis.spectra import Spectrum, spectral_angle
+from napari_psr_sci.analysis.spectra import Spectrum, measured_bands, spectral_angle
 from napari_psr_sci.core.arrays import Array, Floats
 from napari_psr_sci.errors import InputError
 
@@ -16,7 +16,7 @@ _CHUNK = 1 << 16
 
 def angle_map(cube: Array, wavelengths: Floats | None, reference: Spectrum) -> Floats:
     """Each pixel's spectral angle to a reference, ``(y, x)`` in degrees."""
-    covered, spectra = _common_bands(wavelengths, len(cube), [reference])
+    covered, spectra = _common_bands(cube, wavelengths, [reference])
     return spectral_angle(np.asarray(cube)[covered], spectra[:, 0]).astype(np.float32)
 
 
@@ -26,10 +26,11 @@ def unmix(
     """Non-negative least squares: abundances ``(spectra, y, x)`` and the RMS left over ``(y, x)``.
 
     An abundance of 1 is the spectrum as given. Only the bands that all the spectra cover count.
+    Bands that are missing altogether are left out, and pixels that lack any other give NaN.
     """
     if not 1 <= len(spectra) <= MOST_SPECTRA:
         raise InputError(f"Unmixing takes 1 to {MOST_SPECTRA} spectra; got {len(spectra)}.")
-    covered, basis = _common_bands(wavelengths, len(cube), spectra)
+    covered, basis = _common_bands(cube, wavelengths, spectra)
     norms = np.linalg.norm(basis, axis=0)
     if not norms.all() or np.linalg.matrix_rank(basis / norms, tol=1e-5) < len(spectra):
         raise InputError(
@@ -49,10 +50,11 @@ def unmix(
 
 
 def _common_bands(
-    wavelengths: Floats | None, bands: int, spectra: Sequence[Spectrum]
+    cube: Array, wavelengths: Floats | None, spectra: Sequence[Spectrum]
 ) -> tuple[Array, Floats]:
+    bands = len(cube)
     matrix = np.stack([spectrum.at(wavelengths, bands) for spectrum in spectra], 1).astype(float)
-    covered = np.flatnonzero(np.isfinite(matrix).all(1))
+    covered = np.flatnonzero(np.isfinite(matrix).all(1) & measured_bands(cube))
     if len(covered) < max(len(spectra), 2):
         raise InputError(f"The spectra cover only {len(covered)} of the cube's bands.")
     return covered, matrix[covered]
@@ -69,6 +71,8 @@ def _nonnegative(gram: Floats, targets: Floats) -> Floats:
     active = np.full(pixels, bits.sum())
     pending = np.flatnonzero(np.isfinite(targets).all(0))
     for attempt in range(50 * count):
+        if not len(pending):
+            break
         pending = pending[np.argsort(active[pending], kind="stable")]
         patterns, starts = np.unique(active[pending], return_index=True)
         wanted = targets[:, pending]
@@ -82,6 +86,4 @@ def _nonnegative(gram: Floats, targets: Floats) -> Floats:
         # Switching all at once is fast but can cycle; switching only the lowest always ends.
         active[pending] ^= wrong if attempt < count else wrong & -wrong
         pending = pending[wrong > 0]
-        if not len(pending):
-            break
     return solution.clip(0)

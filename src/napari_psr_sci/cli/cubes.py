@@ -7,7 +7,7 @@ import math
 from dataclasses import replace
 from pathlib import Path
 from statistics import fmean
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 from typer import Argument, Option
@@ -15,7 +15,20 @@ from typer import Argument, Option
 from napari_psr_sci.cli import options as shared
 from napari_psr_sci.errors import InputError
 
+if TYPE_CHECKING:
+    from napari_psr_sci.core.cube import Cube
+
 _CubeFile = Annotated[str, Argument(help="A file, or a folder of band images.")]
+_CubeWavelengths = Annotated[
+    str | None,
+    Option(
+        metavar="NM", help="The cube's own, such as 400-700, if its file has none or wrong ones."
+    ),
+]
+_BandAxis = Annotated[
+    str | None,
+    Option(metavar="AXIS", help="The stored axis of the bands: first, last, or its number from 0."),
+]
 
 
 def simulate(
@@ -24,10 +37,8 @@ def simulate(
     mask: Annotated[
         str | None, Option(metavar="FILE", help="Default: a random binary mask.")
     ] = None,
-    cube_wavelengths: Annotated[
-        str | None,
-        Option(metavar="NM", help="The cube's own, such as 400-700, if its file has none."),
-    ] = None,
+    cube_wavelengths: _CubeWavelengths = None,
+    band_axis: _BandAxis = None,
     wavelengths: shared.Wavelengths = None,
     bands: shared.Bands = None,
     step: shared.Step = None,
@@ -44,19 +55,20 @@ def simulate(
     from napari_psr_sci.core.arrays import describe_shape
 
     io.check_output(output, (".mat",), [cube, mask], overwrite)
+    scene = io.read_cube(cube, "truth", band_axis=_axis(band_axis), wavelengths=cube_wavelengths)
     capture = api.simulate(
-        cube, mask, cube_wavelengths=cube_wavelengths, wavelengths=wavelengths, bands=bands,
+        scene, mask, wavelengths=wavelengths, bands=bands,
         step=step, shifts=shared.numbers(shifts, "--shifts"), direction=direction,
         shot_noise=shot_noise, read_noise=read_noise, bits=bits, seed=seed,
     )  # fmt: skip
     io.write_capture(output, capture)
-    scene, snapshot = (
+    size, snapshot = (
         describe_shape(capture.instrument.mask.shape[-2:]),
         describe_shape(capture.snapshot.shape),
     )
     typer.echo(
         f"{capture.instrument.geometry}: "
-        f"a scene of {scene} in a snapshot of {snapshot}.\nWrote {output}"
+        f"a scene of {size} in a snapshot of {snapshot}.\nWrote {output}"
     )
 
 
@@ -68,6 +80,7 @@ def evaluate(
     peak: Annotated[
         float | None, Option(help="Default: 1, or the truth's maximum if not 0.1 to 1.")
     ] = None,
+    band_axis: _BandAxis = None,
     mask: Annotated[str | None, Option(metavar="FILE", help="For a folder of scenes.")] = None,
     quality: shared.Preset = None,
     model: Annotated[str | None, Option(metavar="FOLDER", help="For a folder of scenes.")] = None,
@@ -95,24 +108,30 @@ def evaluate(
     elif truth is None and len(io.inspect(path).candidates("cube")) < 2:
         raise InputError("Give the ground truth's file as well.")
     else:
-        pair = io.read_cube(cube, "pred"), io.read_cube(truth or cube, "truth")
-        scores, convention = compare_cubes(*pair, peak), CONVENTION
+        ours, theirs = (
+            io.read_cube(file, key, band_axis=None if stated else _axis(band_axis), guess=False)
+            for file, key in ((cube, "pred"), (truth or cube, "truth"))
+            for stated in [io.inspect(io.locate(file)[0]).axes_known]
+        )
+        scores, convention = compare_cubes(ours, theirs, peak), CONVENTION
         labels = [str(number) for number in range(1, len(scores) + 1)]
     rows = [
         {"psnr": each.psnr, "ssim": each.ssim, "sam": each.sam, "peak": each.peak}
         for each in scores
     ]
-    mean = {name: fmean(row[name] for row in rows) for name in ("psnr", "ssim", "sam")}
+    scored = [row for row, each in zip(rows, scores, strict=True) if each.missing < 1]
+    mean = {name: fmean(row[name] for row in scored) for name in ("psnr", "ssim", "sam")}
+    if missing := fmean(each.missing for each in scores):
+        typer.echo(
+            f"Warning: {100 * missing:.3g}% of the values are missing, and left out.", err=True
+        )
     # JSON has no infinity, which is the PSNR of equal cubes.
     finite = [{k: v if math.isfinite(v) else None for k, v in row.items()} for row in (mean, *rows)]
     text = json.dumps({**finite[0], "scenes": finite[1:], "convention": convention}, indent=2)
     if str(report) == "-":
         typer.echo(text)
         return
-    typer.echo(f"{'scene':<14}{'PSNR dB':>9}{'SSIM':>8}{'SAM deg':>9}{'peak':>9}")
-    for label, row in [*zip(labels, rows, strict=True), *[("mean", mean)] * (len(rows) > 1)]:
-        shown = f"{row['peak']:9.4g}" if "peak" in row else ""
-        typer.echo(f"{label:<14}{row['psnr']:9.2f}{row['ssim']:8.4f}{row['sam']:9.2f}{shown}")
+    typer.echo(_table([*labels, "mean"], [*rows, mean]) if len(rows) > 1 else _table(labels, rows))
     typer.echo(convention)
     if report:
         with io.atomic(report) as draft:
@@ -121,20 +140,66 @@ def evaluate(
 
 def convert(
     cube: _CubeFile,
-    output: Annotated[Path, Option("--output", "-o", help="Ends in .ome.tif, .mat, .hdr or .npy.")],
-    wavelengths: shared.Wavelengths = None,
+    output: Annotated[
+        Path, Option("--output", "-o", help="Ends in .ome.tif, .mat, .hdr or .npy; or in .png.")
+    ],
+    wavelengths: Annotated[
+        str | None,
+        Option(
+            metavar="NM",
+            help="Resample to these: a range such as 450-650, one value a band, or tsa or smem. "
+            "A cube with no wavelengths is labelled with them.",
+        ),
+    ] = None,
+    bands: Annotated[
+        int | None, Option(min=1, help="How many bands a range has. Default: as many as the cube.")
+    ] = None,
+    cube_wavelengths: _CubeWavelengths = None,
+    band_axis: _BandAxis = None,
     overwrite: shared.Overwrite = False,
 ) -> None:
-    """Write a cube in another format."""
+    """Write a cube in another format or at other wavelengths, or its colour picture as PNG."""
     from napari_psr_sci import io
-    from napari_psr_sci.core.wavelengths import resolve_wavelengths
+    from napari_psr_sci.analysis.colour import colour_picture, shows_true_colour
 
-    io.check_output(output, io.CUBE_SUFFIXES, [cube], overwrite)
-    found = io.read_cube(cube)
-    if wavelengths:
-        found = replace(found, wavelengths=resolve_wavelengths(wavelengths, found.data.shape[-3]))
-    io.write_cube(output, found)
+    io.check_output(output, (*io.CUBE_SUFFIXES, ".png"), [cube], overwrite)
+    found = io.read_cube(
+        cube, band_axis=_axis(band_axis), wavelengths=cube_wavelengths, guess=not wavelengths
+    )
+    if wavelengths or bands:
+        found = _at_wavelengths(found, wavelengths, bands)
+    if output.suffix.lower() != ".png":
+        io.write_cube(output, found)
+    elif found.data.ndim == 4:
+        raise InputError(f"A PNG shows one cube, but this is a stack of {len(found.data)}.")
+    else:
+        io.write_picture(output, colour_picture(found.data, found.wavelengths))
+        if not shows_true_colour(found.wavelengths):
+            typer.echo(
+                "Warning: The picture is in false colour, as the cube has no wavelengths that "
+                "reach from 480 to 600 nm. If it should have, give them with --cube-wavelengths.",
+                err=True,
+            )
     typer.echo(f"Wrote {output}")
+
+
+def _at_wavelengths(cube: Cube, wanted: str | None, bands: int | None) -> Cube:
+    from napari_psr_sci.analysis.spectra import resample
+    from napari_psr_sci.core.wavelengths import count_wavelengths, resolve_wavelengths
+
+    own, present = cube.wavelengths, cube.data.shape[-3]
+    bands = bands or count_wavelengths(wanted) or present
+    if own is None:
+        if not wanted or bands != present:
+            raise InputError(
+                f"The cube has {present} bands of unknown wavelengths. "
+                f"To resample it to {bands}, give its own with --cube-wavelengths."
+            )
+        return replace(cube, wavelengths=resolve_wavelengths(wanted, bands, ordered=False))
+    nm = resolve_wavelengths(wanted or f"{own.min()}-{own.max()}", bands, ordered=False)
+    resampled = resample(cube, nm)
+    typer.echo(f"Resampled {present} bands to {bands}, from {nm.min():g} to {nm.max():g} nm.")
+    return resampled
 
 
 def fill(
@@ -143,6 +208,7 @@ def fill(
         str, Argument(help="An image that is not 0 where the cube is to be filled.")
     ],
     output: Annotated[Path, Option("--output", "-o", help="Ends in .ome.tif, .mat, .hdr or .npy.")],
+    band_axis: _BandAxis = None,
     seed: Annotated[int, Option()] = 0,
     device: shared.Where = "auto",
     overwrite: shared.Overwrite = False,
@@ -153,5 +219,28 @@ def fill(
     io.check_output(output, io.CUBE_SUFFIXES, [cube, painted], overwrite)
     from napari_psr_sci import api
 
-    io.write_cube(output, api.fill(cube, painted, seed=seed, device=device))
+    found = io.read_cube(cube, "pred", band_axis=_axis(band_axis))
+    io.write_cube(output, api.fill(found, painted, seed=seed, device=device))
     typer.echo(f"Wrote {output}")
+
+
+def _axis(text: str | None) -> int | None:
+    """In a stack, the first axis that could hold the bands is the one after the frames."""
+    try:
+        return None if text is None else {"first": -3, "last": -1}.get(text.lower()) or int(text)
+    except ValueError:
+        raise InputError(f"--band-axis takes first, last or a number; got {text!r}.") from None
+
+
+def _table(labels: list[str], rows: list[dict[str, float]]) -> str:
+    """Columns as wide as their longest cell."""
+    styles = {"psnr": ".2f", "ssim": ".4f", "sam": ".2f", "peak": ".4g"}
+    lines = [["scene", "PSNR dB", "SSIM", "SAM deg", "peak"]] + [
+        [label, *(format(row[key], style) if key in row else "" for key, style in styles.items())]
+        for label, row in zip(labels, rows, strict=True)
+    ]
+    first, *widths = (max(map(len, column)) for column in zip(*lines, strict=True))
+    return "\n".join(
+        "  ".join([label.ljust(first), *map(str.rjust, cells, widths)]).rstrip()
+        for label, *cells in lines
+    )

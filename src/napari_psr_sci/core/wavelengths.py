@@ -28,7 +28,7 @@ WavelengthsLike: TypeAlias = str | Sequence[float] | Floats
 
 _NAMED = {"tsa": TSA, "smem": SMEM}
 _RANGE = re.compile(r"(\d+(?:\.\d+)?)\s*(?:-|–|:|\.\.|to)\s*(\d+(?:\.\d+)?)")
-_LOWEST_NM = 100
+LOWEST_NM = 100
 
 
 def count_wavelengths(given: WavelengthsLike | None) -> int | None:
@@ -38,8 +38,10 @@ def count_wavelengths(given: WavelengthsLike | None) -> int | None:
     return len(_listed(given))
 
 
-def resolve_wavelengths(given: WavelengthsLike, bands: int) -> Floats:
+def resolve_wavelengths(given: WavelengthsLike, bands: int, ordered: bool = True) -> Floats:
     """One wavelength a band, from numbers or from text.
+
+    An instrument's are `ordered`. A cube's may repeat or overlap, as where two detectors meet.
 
     >>> resolve_wavelengths("400-700", 4).tolist()
     [400.0, 500.0, 600.0, 700.0]
@@ -52,12 +54,12 @@ def resolve_wavelengths(given: WavelengthsLike, bands: int) -> Floats:
     values = np.linspace(float(ends[1]), float(ends[2]), bands) if ends else _listed(given)
     if len(values) != bands:
         raise InputError(f"There are {len(values)} wavelengths for {bands} bands.")
-    if not (np.isfinite(values).all() and values.min() >= _LOWEST_NM):
+    if not (np.isfinite(values).all() and values.min() >= LOWEST_NM):
         raise InputError(
-            f"Wavelengths are in nanometres, from {_LOWEST_NM} up; got {values.min():g}."
+            f"Wavelengths are in nanometres, from {LOWEST_NM} up; got {values.min():g}."
         )
     steps = np.diff(values)
-    if not ((steps > 0).all() or (steps < 0).all()):
+    if ordered and not ((steps > 0).all() or (steps < 0).all()):
         raise InputError("The wavelengths must rise, or fall, from each band to the next.")
     return values
 
@@ -66,18 +68,21 @@ def resampling_matrix(source: Floats, target: Floats) -> Floats:
     """The float32 ``(target, source)`` matrix that resamples spectra.
 
     It interpolates linearly, and averages where the target's bands are the wider. Target bands
-    beyond the source's range repeat its nearest band.
+    beyond the source's range repeat its nearest band. Either may be in any order, and repeat.
     """
-    order = np.argsort(source)
-    position = np.interp(target, source[order], np.arange(len(source)))
-    reach = np.maximum(np.abs(np.gradient(position)), 1)
-    weights = np.maximum(1 - np.abs(position[:, None] - np.argsort(order)) / reach[:, None], 0)
-    matrix: Floats = (weights / weights.sum(1, keepdims=True)).astype(np.float32)
+    distinct, rank, repeats = np.unique(source, return_inverse=True, return_counts=True)
+    wanted, rows = np.unique(target, return_inverse=True)
+    position = np.interp(wanted, distinct, np.arange(len(distinct)))
+    reach = np.maximum(np.gradient(position), 1) if len(wanted) > 1 else np.ones(1)
+    weights = np.maximum(1 - np.abs(position[:, None] - rank) / reach[:, None], 0) / repeats[rank]
+    matrix: Floats = (weights / weights.sum(1, keepdims=True)).astype(np.float32)[rows]
     return matrix
 
 
 def _clean(text: str) -> str:
-    return text.lower().replace("nm", "").strip(" \t\r\n[]()")
+    text = re.sub("nm|[\"'\ufeff]", "", text.lower()).strip(" \t\r\n[](){},;")
+    # No wavelength has under three digits, so what follows such a comma is a fraction.
+    return re.sub(r"(?<=\d),(?=\d)" if ";" in text else r"(?<=\d),(?=\d\d?(?![\d.e]))", ".", text)
 
 
 def _listed(given: WavelengthsLike) -> Floats:

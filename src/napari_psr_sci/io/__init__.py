@@ -1,6 +1,8 @@
 """Reading and writing files. Arrays are converted to ``(band, y, x)`` here, and nowhere else."""
 
+from napari_psr_sci.core.notices import InputWarning
 from napari_psr_sci.errors import reading
+from napari_psr_sci.io._bitmap import write_picture
 from napari_psr_sci.io._captures import (
     fitting_masks,
     mask_fits,
@@ -9,7 +11,7 @@ from napari_psr_sci.io._captures import (
     stored_geometry,
     write_capture,
 )
-from napari_psr_sci.io._contents import Contents, Entry, grey, nanometres
+from napari_psr_sci.io._contents import Contents, Entry, grey
 from napari_psr_sci.io._formats import (
     CUBE_SUFFIXES,
     cube_files,
@@ -23,12 +25,14 @@ from napari_psr_sci.io._outputs import check_empty, check_output, discard_drafts
 from napari_psr_sci.io._paths import PathLike, atomic, locate, stem, visible
 from napari_psr_sci.io._profile import PROFILE_SUFFIX, read_profile, write_profile
 from napari_psr_sci.io._table import read_spectra, write_spectra
+from napari_psr_sci.io._units import nanometres
 
 __all__ = [
     "CUBE_SUFFIXES",
     "PROFILE_SUFFIX",
     "Contents",
     "Entry",
+    "InputWarning",
     "PathLike",
     "atomic",
     "check_empty",
@@ -55,6 +59,7 @@ __all__ = [
     "visible",
     "write_capture",
     "write_cube",
+    "write_picture",
     "write_profile",
     "write_spectra",
 ]

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from napari_psr_sci.core.arrays import describe_shape
 from napari_psr_sci.core.capture import Capture
 from napari_psr_sci.core.instrument import Instrument
 from napari_psr_sci.errors import InputError
@@ -19,12 +20,32 @@ from napari_psr_sci.io._paths import PathLike, locate, stem
 
 _MASK_NAMES = ("mask", "mask_3d_shift")
 _LONGEST_SPAN = 63 * 4
+_ALIKE = 0.9
+"""Neighbouring bands of a scene correlate more than this, and those of a shifted mask less."""
 
 
 def read_capture(source: PathLike, instrument: Instrument | None = None) -> Capture:
-    """Read a snapshot. Without `instrument`, its mask is looked for as `find_mask` says.
+    """Read a snapshot, or a stack of them, with its mask.
 
-    Any geometry and wavelengths stored with the snapshot fill in what the instrument leaves open.
+    Parameters
+    ----------
+    source : str or path
+        A file, or ``file::name`` for one of its arrays.
+    instrument : Instrument, optional
+        By default the mask is looked for in the same file, then in a file named ``mask`` beside it
+        or one folder up. Any geometry stored with the snapshot fills in what this leaves open.
+
+    Returns
+    -------
+    Capture
+        Its snapshot is ``(y, x)`` or ``(frame, y, x)``, in the file's units.
+
+    Examples
+    --------
+    >>> np.save("shot.npy", np.ones((64, 118)))
+    >>> np.save("mask.npy", np.eye(64))
+    >>> read_capture("shot.npy").mask_name
+    'mask.npy'
     """
     path, name = locate(source)
     contents = inspect(path)
@@ -33,8 +54,13 @@ def read_capture(source: PathLike, instrument: Instrument | None = None) -> Capt
         found = [e for e in found if any(_pair(e, m) for m in contents.entries)] or found
     entry = contents.choose("snapshot", name, found)
     capture = partial(
-        Capture, contents.frames(entry), snapshot_name=path.name, pixel_size=contents.pixel_size
+        Capture,
+        contents.frames(entry),
+        snapshot_name=path.name,
+        pixel_size=contents.pixel_size,
+        time_step=contents.time_step,
     )
+    contents.announce()
     if instrument is None:
         place = find_mask(contents, entry)
         if place is None:
@@ -48,9 +74,29 @@ def read_capture(source: PathLike, instrument: Instrument | None = None) -> Capt
 
 
 def read_instrument(source: PathLike) -> Instrument:
-    """Read a mask, with any geometry and wavelengths stored beside it."""
+    """Read a mask, with any geometry and wavelengths stored beside it.
+
+    Parameters
+    ----------
+    source : str or path
+        A file, or ``file::name`` for one of its arrays.
+
+    Returns
+    -------
+    Instrument
+        Its mask is 2-D, or 3-D with the axes as they are stored.
+
+    Examples
+    --------
+    >>> np.savez("rig.npz", mask=np.eye(64), wavelengths=[450, 550, 650])
+    >>> read_instrument("rig.npz").wavelengths.tolist()
+    [450.0, 550.0, 650.0]
+    """
     path, name = locate(source)
     contents = inspect(path)
+    if name is None:
+        _refuse_shots(contents)
+    contents.announce()
     return _instrument(contents, contents.choose("mask", name))
 
 
@@ -71,16 +117,55 @@ def find_mask(contents: Contents, snapshot: Entry) -> tuple[Contents, Entry] | N
 
 
 def fitting_masks(contents: Contents, snapshot: Entry) -> list[tuple[Contents, Entry]]:
-    """The masks that `find_mask` chooses among, if their shapes fit the snapshot's."""
+    """Find the nearest masks whose shapes fit a snapshot's.
+
+    Parameters
+    ----------
+    contents : Contents
+        The snapshot's file.
+    snapshot : Entry
+        One of its arrays.
+
+    Returns
+    -------
+    list of (Contents, Entry)
+        Each mask with its file: this one, or one named ``mask`` beside it or one folder up.
+
+    Examples
+    --------
+    >>> np.savez("run.npz", y=np.ones((64, 118)), phi=np.eye(64))
+    >>> contents = inspect(Path("run.npz"))
+    >>> [mask.name for _, mask in fitting_masks(contents, contents.entries[0])]
+    ['phi']
+    """
     for place in _places(contents):
-        if fitting := [entry for entry in place.candidates("mask") if _pair(snapshot, entry)]:
+        _refuse_shots(place)
+        fitting = [entry for entry in place.candidates("mask") if _pair(snapshot, entry)]
+        if place is contents:
+            fitting = [entry for entry in fitting if not _is_scene(contents, entry, snapshot)]
+        if fitting:
             plain = [entry for entry in fitting if entry.key == "mask"]
             return [(place, entry) for entry in plain or fitting]
     return []
 
 
 def mask_fits(snapshot: Sequence[int], mask: Sequence[int]) -> bool:
-    """Whether two shapes could be a snapshot's and its mask's, in any order of their axes."""
+    """Whether two shapes could be a snapshot's and its mask's, in any order of their axes.
+
+    Parameters
+    ----------
+    snapshot, mask : sequence of int
+        Two or three sides each.
+
+    Returns
+    -------
+    bool
+
+    Examples
+    --------
+    >>> mask_fits((256, 310), (256, 256)), mask_fits((256, 310), (128, 128))
+    (True, False)
+    """
     (short, long), plane = sorted(snapshot)[-2:], sorted(mask)[-2:]
     least = 7 if len(mask) == 2 else 0
     return any(
@@ -91,7 +176,23 @@ def mask_fits(snapshot: Sequence[int], mask: Sequence[int]) -> bool:
 
 
 def stored_geometry(contents: Contents) -> dict[str, Any]:
-    """The fields of an `Instrument` that a file states."""
+    """The fields of an `Instrument` that a file states.
+
+    Parameters
+    ----------
+    contents : Contents
+
+    Returns
+    -------
+    dict
+        Any of ``wavelengths`` in nm, ``shifts`` in pixels, and ``direction``.
+
+    Examples
+    --------
+    >>> np.savez("rig.npz", mask=np.eye(64), band_shifts=[0, 2, 4])
+    >>> stored_geometry(inspect(Path("rig.npz")))
+    {'shifts': (0, 2, 4)}
+    """
     stored: dict[str, Any] = {}
     if contents.wavelengths is not None:
         stored["wavelengths"] = contents.wavelengths
@@ -103,12 +204,25 @@ def stored_geometry(contents: Contents) -> dict[str, Any]:
 
 
 def write_capture(path: PathLike, capture: Capture) -> None:
-    """Write a MAT file with ``meas``, ``mask``, the geometry, and ``truth`` if there is one."""
+    """Write a MAT file with ``meas``, ``mask``, the geometry, and ``truth`` if there is one.
+
+    Parameters
+    ----------
+    path : str or path
+        Ends in ``.mat``. An old file is replaced.
+    capture : Capture
+
+    Examples
+    --------
+    >>> write_capture("shot.mat", Capture(np.ones((64, 118)), Instrument(np.eye(64))))
+    >>> read_capture("shot.mat").snapshot.shape
+    (64, 118)
+    """
     path, instrument = Path(path), capture.instrument
     if path.suffix.lower() != ".mat":
         raise InputError(f"Cannot write {path.name}: a capture's name ends in .mat.")
     mask = instrument.mask
-    variables = {
+    variables: dict[str, Any] = {
         "meas": capture.snapshot,
         "mask": np.moveaxis(mask, 0, -1) if mask.ndim == 3 else mask,
         "band_shifts": instrument.shifts,
@@ -119,12 +233,41 @@ def write_capture(path: PathLike, capture: Capture) -> None:
             "truth": np.moveaxis(capture.truth.data, -3, -1),
             **_mat.labels(capture.truth),
         }
+    for name, value in (("pixel_size_um", capture.pixel_size), ("time_step_s", capture.time_step)):
+        variables[name] = value or variables.get(name)
     # Floats barely shrink, and compressing them is slow.
     _mat.write(path, variables, compress=capture.snapshot.dtype.kind != "f")
 
 
 def _pair(snapshot: Entry, mask: Entry) -> bool:
     return mask is not snapshot and mask.fits("mask") and mask_fits(snapshot.sides, mask.sides)
+
+
+def _is_scene(contents: Contents, stack: Entry, image: Entry) -> bool:
+    """Whether two unnamed arrays of one size are a cube and its picture or labels.
+
+    They could also be a per-band mask and its snapshot, but a mask's planes are unlike each other.
+    """
+    if stack.role or image.role or len(stack.sides) != 3:
+        return False
+    if (image.plane or image.sides) not in (stack.sides[:2], stack.sides[1:], stack.sides):
+        return False
+    if stack.plane or len(image.sides) == 3 or contents.labels(image) is not None:
+        return True
+    planes = contents.cube(stack).data
+    pair = planes[len(planes) // 2 - 1 :][:2].reshape(2, -1).astype(float)
+    with np.errstate(all="ignore"):
+        return bool(np.corrcoef(np.nan_to_num(pair))[0, 1] > _ALIKE)
+
+
+def _refuse_shots(contents: Contents) -> None:
+    named = any(entry.role == "mask" for entry in contents.entries)
+    for entry in contents.entries:
+        if entry.key.startswith("mask") and len(entry.sides) > 3 and not named:
+            raise InputError(
+                f"{entry.name} in {contents.path.name} is {describe_shape(entry.shape)}: the masks "
+                "of several shots of one scene, which cannot be combined. Give one, with its mask."
+            )
 
 
 def _instrument(contents: Contents, entry: Entry) -> Instrument:

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import json
 import math
-from collections.abc import Callable
+import re
+import warnings
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal, TypeAlias
@@ -13,9 +15,12 @@ import numpy as np
 
 from napari_psr_sci.core.arrays import Array, Floats, check_size, describe_shape
 from napari_psr_sci.core.cube import Cube
-from napari_psr_sci.core.geometry import MAX_BANDS, MIN_BANDS
-from napari_psr_sci.core.wavelengths import TSA, resolve_wavelengths
+from napari_psr_sci.core.geometry import MIN_BANDS
+from napari_psr_sci.core.notices import GUESSED_BANDS, InputWarning
+from napari_psr_sci.core.wavelengths import TSA
 from napari_psr_sci.errors import InputError, reading
+from napari_psr_sci.io._band_axis import bands_come_last
+from napari_psr_sci.io._units import mislabelled, nanometres, unit_in
 
 Role: TypeAlias = Literal["snapshot", "mask", "cube"]
 
@@ -25,11 +30,31 @@ _KEYS: dict[Role, tuple[str, ...]] = {
     "cube": ("img", "img_expand", "data_slice", "hsi", "orig", "res", "pred", "truth", "cube"),
 }
 _DIMENSIONS: dict[Role, tuple[int, ...]] = {"snapshot": (2, 3), "mask": (2, 3), "cube": (3, 4)}
+_WAVELENGTH_KEYS = (
+    "wavelengths", "wavelength", "lambda", "lam", "wl", "wvls2b", "lambda_calib", "bands",
+)  # fmt: skip
+_NAMED_WAVELENGTH = re.compile(r"(\d+(?:\.\d+)?)[ _]?(nm|nanomet|[µμu]m|micro)", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
 class Entry:
-    """An array that is not loaded yet."""
+    """An array that is not loaded yet.
+
+    Parameters
+    ----------
+    name : str
+        Its name in the file, with the structs around it.
+    shape : tuple of int
+        As it is stored.
+    load : callable
+        Reads it.
+
+    Examples
+    --------
+    >>> entry = Entry("run.Meas", (1, 64, 118), lambda: np.ones((1, 64, 118)))
+    >>> entry.role, entry.sides
+    ('snapshot', (64, 118))
+    """
 
     name: str
     shape: tuple[int, ...]
@@ -51,6 +76,11 @@ class Entry:
             (role for role, keys in _KEYS.items() if self.key in keys and self.fits(role)), None
         )
 
+    @property
+    def plane(self) -> tuple[int, ...] | None:
+        """Its height and width, if it is one grey or colour image."""
+        return self.sides[:2] if len(self.sides) == 2 or self.sides[2:] == (3,) else None
+
     def fits(self, role: Role) -> bool:
         sides = self.sides
         if len(sides) not in _DIMENSIONS[role] or min(sides) < 2:
@@ -62,17 +92,53 @@ class Entry:
 
 @dataclass
 class Contents:
+    """The arrays of a file and its labels, as `inspect` finds them.
+
+    Parameters
+    ----------
+    path : Path
+        The file or folder.
+    entries : list of Entry
+        Its arrays.
+    bands_last : bool
+        The format's custom, which decides when the sizes do not.
+    axes_known : bool
+        Whether `bands_last` is certain.
+    wavelengths, pixel_size, provenance, time_step, band_names
+        As in `Cube`: nm, µm and seconds.
+    exported : bool
+        Whether we wrote the file.
+    envi : bool
+        Whether it is an ENVI image, which is spectral whatever it holds.
+    framed : bool
+        Whether the file says that its planes are times or depths.
+    black : float, optional
+        The stored value of black, in a file whose lowest value is white.
+    warnings : list of str
+        What had to be assumed or left out, in sentences.
+
+    Examples
+    --------
+    >>> entry = Entry("img", (40, 50, 9), lambda: np.ones((40, 50, 9)))
+    >>> contents = Contents(Path("scene.mat"), [entry], bands_last=True)
+    >>> contents.cube(contents.choose("cube")).data.shape
+    (9, 40, 50)
+    """
+
     path: Path
     entries: list[Entry]
     bands_last: bool = False
-    """The format's custom, which decides when the sizes do not."""
     axes_known: bool = False
-    """Whether `bands_last` is certain."""
     wavelengths: Floats | None = None
     pixel_size: tuple[float, float] | None = None
     provenance: dict[str, Any] = field(default_factory=dict)
+    time_step: float | None = None
+    band_names: tuple[str, ...] | None = None
     exported: bool = False
-    """Whether we wrote the file."""
+    envi: bool = False
+    framed: bool = False
+    black: float | None = None
+    warnings: list[str] = field(default_factory=list)
 
     def candidates(self, role: Role) -> list[Entry]:
         """The arrays named for a role, or failing those, the unnamed ones whose shape fits it."""
@@ -83,8 +149,10 @@ class Contents:
 
     def fits(self, entry: Entry, role: Role) -> bool:
         """A few planes could be a colour image, unless the file says that they are bands."""
-        stated = role == "cube" and self.axes_known and len(entry.sides) in _DIMENSIONS[role]
-        return stated or entry.fits(role)
+        stated = role == "cube" and self.axes_known and len(entry.shape) >= 3
+        if stated and entry.shape[-1 if self.bands_last else -3] > 1:
+            return len(entry.sides) <= 4
+        return entry.fits(role)
 
     def choose(
         self, role: Role, name: str | None = None, among: list[Entry] | None = None
@@ -112,13 +180,19 @@ class Contents:
         return found[0]
 
     def array(self, entry: Entry) -> Array:
-        check_size(entry.shape, f"{entry.name} in {self.path.name}")
-        with reading(self.path):
-            array = np.asarray(entry.load()).squeeze()
+        """An entry's values, without axes of length 1 or the channels of a grey image."""
+        array = self._load(entry).squeeze()
         coloured = array.ndim == 3 and array.shape[2] in (3, 4) and not self.axes_known
-        if coloured and np.array_equal(array[..., 0], array[..., 1]):
-            array = grey(array, self.path.name)
-        return array.astype(array.dtype.newbyteorder("="), copy=False)
+        return array[..., 0] if coloured and (array[..., 1:3] == array[..., :1]).all() else array
+
+    def labels(self, entry: Entry) -> Array | None:
+        """A 2-D entry as integers, if it holds only a few whole numbers from 0 up."""
+        values = self.array(entry)
+        if values.ndim != 2 or values.dtype.kind not in "biuf":
+            return None
+        used = np.unique(values).astype(float)
+        whole = len(used) <= 64 and used[0] >= 0 and used[-1] < 2**31 and not (used % 1).any()
+        return values.astype(np.int32) if whole else None
 
     def frames(self, entry: Entry) -> Array:
         """A snapshot, or a stack of them with the frames first."""
@@ -138,58 +212,136 @@ class Contents:
         return None if entry is None else self.array(entry).ravel()
 
     def read_labels(self) -> Contents:
-        """Take the wavelengths, pixel size and provenance from arrays of those names."""
-        nm = self.small("wavelengths", "wavelength", "lambda", "lam", "wl")
-        if nm is not None and nm.dtype.kind in "iuf":
-            self.wavelengths = nanometres(nm)
+        """Take the labels from arrays of their names."""
+        for key in _WAVELENGTH_KEYS:
+            values = self.small(key)
+            if self.wavelengths is None and values is not None and values.dtype.kind in "iuf":
+                self.label(values)
         if (size := self.small("pixel_size_um")) is not None:
             self.pixel_size = float(size[0]), float(size[-1])
+        if (step := self.small("time_step_s")) is not None:
+            self.time_step = float(step[0])
+        if (names := self.small("band_names")) is not None and names.dtype.kind == "U":
+            self.name_bands([str(name).rstrip() for name in names])
         if (text := self.small("psr_sci_provenance")) is not None:
             self.provenance = json.loads(str(text[0]))
             self.exported = self.axes_known = True
         return self
 
-    def cube(self, entry: Entry) -> Cube:
-        data = self.array(entry)
-        if data.ndim not in (3, 4):
-            raise InputError(
-                f"{entry.name} in {self.path.name} is {describe_shape(data.shape)}, not a cube."
-            )
-        if self._bands_come_last(data.shape[-3], data.shape[-1]):
-            data = np.moveaxis(data, -1, -3)
-        wavelengths = self.wavelengths
-        if wavelengths is not None and len(wavelengths) != data.shape[-3]:
-            wavelengths = None
-        benchmark = data.shape[-3:] == (28, 256, 256) and entry.key in ("img", "pred", "truth")
-        if wavelengths is None and benchmark and not self.axes_known:
-            wavelengths = np.array(TSA)
-        return Cube(np.ascontiguousarray(data), wavelengths, self.pixel_size, self.provenance)
-
-    def _bands_come_last(self, first: int, last: int) -> bool:
-        if self.axes_known or first == last:
-            return self.bands_last
-        if self.wavelengths is not None and len(self.wavelengths) in (first, last):
-            return len(self.wavelengths) == last
-        return self.bands_last if max(first, last) <= MAX_BANDS else last < first
-
-
-def nanometres(values: Any) -> Floats | None:
-    """Stored wavelengths in nm; None if they are something else, such as band numbers."""
-    values = np.asarray(values, float).ravel()
-    if values.size < 2:
-        return None
-    # Values in µm or m are told by their size, since no band of ours is near 1 nm.
-    factor = 1e9 if values.max() < 1e-4 else 1e3 if values.max() < 3 else 1
-    try:
-        return resolve_wavelengths(
-            values if factor == 1 else np.round(values * factor, 9), len(values)
+    def label(self, values: Array, unit: str = "") -> None:
+        """Take wavelengths in any unit, and note whatever is doubtful about them."""
+        if len(values) < 2:
+            return
+        wrong = mislabelled(values, unit)
+        self.wavelengths = nm = nanometres(values, "" if wrong else unit)
+        listed = f"{values.min():g} to {values.max():g} {unit}".strip()
+        numbering = values.min() in (0, 1) and not (values % 1).any()
+        if nm is None and not numbering:
+            outcome = "left out. Give them in nm"
+        elif nm is not None and (wrong or (not unit_in(unit) and 3 < values.max() < nm.max())):
+            outcome = f"taken for {nm.min():g} to {nm.max():g} nm"
+        else:
+            return
+        self.warnings.append(
+            f"{self.path.name} lists wavelengths of {listed}, which are {outcome}."
         )
-    except InputError:
-        return None
+
+    def name_bands(self, names: Sequence[str]) -> None:
+        """Take the bands' names, and failing other wavelengths, those that the names state."""
+        found = [match for name in names if (match := _NAMED_WAVELENGTH.search(name))]
+        if self.wavelengths is None and len(found) == len(names) > 1:
+            unit = "nm" if found[0][2].lower().startswith("n") else "µm"
+            self.label(np.array([match[1] for match in found], float), unit)
+        if not all(re.fullmatch(r"[\d.]*[ _]?(nm|[µμu]m)?", name) for name in names):
+            self.band_names = tuple(names)
+
+    def band_axis(self, entry: Entry) -> int:
+        """-3 or -1: the end of a cube's entry that holds its bands."""
+        return -1 if self._bands_come_last(entry)[0] else -3
+
+    def cube(self, entry: Entry, band_axis: int | None = None, guess: bool = True) -> Cube:
+        """An entry as a cube. With `guess`, one shaped like the benchmark's gets its bands."""
+        data = self._load(entry)
+        last_three = data.shape[-3:] if self.axes_known else ()
+        data = data.reshape(
+            *(side for side in data.shape[: data.ndim - len(last_three)] if side != 1), *last_three
+        )
+        what, notes = f"{entry.name} in {self.path.name}", list(self.warnings)
+        if data.ndim not in (3, 4):
+            raise InputError(f"{what} is {describe_shape(data.shape)}, not a cube.")
+        if band_axis is None:
+            band_axis = self.band_axis(entry)
+            if self._bands_come_last(entry)[1]:
+                notes.append(
+                    f"{what} is {describe_shape(data.shape)}, and is taken for "
+                    f"{data.shape[band_axis]} bands. If that is wrong, give the band axis."
+                )
+        elif not -data.ndim <= band_axis < data.ndim:
+            raise InputError(f"{what} is {describe_shape(data.shape)}: it has no axis {band_axis}.")
+        data = np.ascontiguousarray(np.moveaxis(data, band_axis, -3))
+        nm, names, bands = self.wavelengths, self.band_names, data.shape[-3]
+        if nm is not None and len(nm) != bands:
+            notes.append(
+                f"{self.path.name} lists {len(nm)} wavelengths, but {entry.name} has {bands} "
+                "bands, so they are left out."
+            )
+            nm = None
+        benchmark = data.shape[-3:] == (28, 256, 256) and entry.key in ("img", "pred", "truth")
+        if guess and benchmark and self.wavelengths is None and not self.axes_known:
+            nm = np.array(TSA)
+            notes.append(f"{self.path.name} has no wavelengths. {GUESSED_BANDS}")
+        stored = self.provenance.get("warnings", [])
+        return Cube(
+            data,
+            nm,
+            self.pixel_size,
+            self.provenance | ({"warnings": [*stored, *notes]} if notes else {}),
+            self.time_step if data.ndim == 4 else None,
+            names if names and len(names) == bands else None,
+        )
+
+    def announce(self, cube: Cube | None = None) -> None:
+        """Issue the warnings that arose in reading the file, or that cube of it."""
+        notes = self.warnings
+        if cube:
+            notes = cube.provenance.get("warnings", [])[len(self.provenance.get("warnings", [])) :]
+        for note in notes:
+            warnings.warn(note, InputWarning, stacklevel=3)
+
+    def _load(self, entry: Entry) -> Array:
+        check_size(entry.shape, f"{entry.name} in {self.path.name}")
+        with reading(self.path):
+            array = np.asarray(entry.load())
+        return array.astype(array.dtype.newbyteorder("="), copy=False)
+
+    def _bands_come_last(self, entry: Entry) -> tuple[bool, bool]:
+        if self.axes_known:
+            return self.bands_last, False
+        count = None if self.wavelengths is None else len(self.wavelengths)
+        planes = [each.plane for each in self.entries if each.plane and each.role != "snapshot"]
+        return bands_come_last(entry.sides, self.bands_last, count, planes)
 
 
 def grey(image: Array, what: str) -> Array:
-    """The one channel of a grey image that was saved with colour or alpha channels."""
+    """The one channel of a grey image that was saved with colour or alpha channels.
+
+    Parameters
+    ----------
+    image : ndarray
+        ``(..., y, x, channel)``.
+    what : str
+        Its name, for the `InputError` that a real colour image raises.
+
+    Returns
+    -------
+    ndarray
+        ``(..., y, x)``.
+
+    Examples
+    --------
+    >>> grey(np.ones((20, 30, 3)), "mask.png").shape
+    (20, 30)
+    """
     colours = image[..., : 3 if image.shape[-1] >= 3 else 1]
     if not (colours == colours[..., :1]).all():
         raise InputError(f"{what} is a colour image. Save the sensor's own grey values.")

@@ -12,7 +12,7 @@ import numpy as np
 
 from napari_psr_sci.core.arrays import Array, describe_shape
 from napari_psr_sci.errors import InputError
-from napari_psr_sci.io._contents import Contents, Entry, nanometres
+from napari_psr_sci.io._contents import Contents, Entry
 from napari_psr_sci.io._paths import visible
 
 _NUMBER = re.compile(r"\d+(?:\.\d+)?")
@@ -22,7 +22,7 @@ def inspect(folder: Path, inspect_file: Callable[[Path], Contents]) -> Contents:
     """Images whose names differ only in their numbers make one cube; any others are ignored."""
     series = defaultdict(list)
     for path in visible(folder):
-        if path.suffix.lower() in (".png", ".tif", ".tiff"):
+        if path.suffix.lower() in (".bmp", ".png", ".tif", ".tiff"):
             series[_NUMBER.sub("#", path.stem).lower()].append(path)
     contents = Contents(folder, [], axes_known=True)
     cubes = {name: paths for name, paths in sorted(series.items()) if len(paths) > 4}
@@ -31,11 +31,9 @@ def inspect(folder: Path, inspect_file: Callable[[Path], Contents]) -> Contents:
         shape = inspect_file(paths[0]).entries[0].sides
         load = partial(_load, paths, shape, inspect_file)
         contents.entries.append(Entry(name, (len(paths), *shape), load))
-        stated = [
-            re.search(rf"({_NUMBER.pattern})[ _]?nm", path.stem, re.IGNORECASE) for path in paths
-        ]
-        if len(cubes) == 1 and all(stated):
-            contents.wavelengths = nanometres([match[1] for match in stated if match])
+        if len(cubes) == 1:
+            contents.name_bands([path.stem for path in paths])
+            contents.band_names = None
     return contents
 
 

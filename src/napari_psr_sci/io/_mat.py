@@ -34,6 +34,8 @@ def labels(cube: Cube) -> dict[str, Any]:
     return {
         "wavelengths": cube.wavelengths,
         "pixel_size_um": cube.pixel_size,
+        "time_step_s": cube.time_step,
+        "band_names": np.array(cube.band_names) if cube.band_names else None,
         "psr_sci_provenance": json.dumps(cube.provenance),
     }
 

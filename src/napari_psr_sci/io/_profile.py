@@ -22,7 +22,22 @@ _FIELDS = ("bands", "step", "shifts", "direction", "wavelengths")
 
 
 def write_profile(path: PathLike, instrument: Instrument, settings: Settings | None = None) -> None:
-    """Save an instrument and its settings. The device is left out, since it is the computer's."""
+    """Save an instrument and its settings. The device is left out, since it is the computer's.
+
+    Parameters
+    ----------
+    path : str or path
+        By custom it ends in ``.psrsci``.
+    instrument : Instrument
+        With its mask, geometry, calibration, and any dark and flat frames.
+    settings : Settings, optional
+
+    Examples
+    --------
+    >>> write_profile("rig.psrsci", Instrument(np.eye(64), step=2), Settings("fast"))
+    >>> read_profile("rig.psrsci")[1].quality
+    'fast'
+    """
     chosen = asdict(settings or Settings())
     del chosen["device"]
     if chosen["model"] and (Path(chosen["model"]).expanduser() / "config.json").is_file():
@@ -39,6 +54,24 @@ def write_profile(path: PathLike, instrument: Instrument, settings: Settings | N
 
 
 def read_profile(source: PathLike) -> tuple[Instrument, Settings]:
+    """Read an instrument profile.
+
+    Parameters
+    ----------
+    source : str or path
+
+    Returns
+    -------
+    instrument : Instrument
+    settings : Settings
+
+    Examples
+    --------
+    >>> write_profile("rig.psrsci", Instrument(np.eye(64), step=2))
+    >>> instrument, settings = read_profile("rig.psrsci")
+    >>> instrument.mask.shape, instrument.step
+    ((64, 64), 2)
+    """
     path, _ = locate(source)
     with reading(path):
         contents = _numpy.inspect_npz(path)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import csv
 import math
 import re
+from collections import Counter
 from collections.abc import Sequence
 from itertools import zip_longest
 from pathlib import Path
@@ -14,19 +15,40 @@ import numpy as np
 from napari_psr_sci.analysis.spectra import Spectrum
 from napari_psr_sci.core.arrays import Floats
 from napari_psr_sci.errors import InputError, reading
-from napari_psr_sci.io._contents import nanometres
 from napari_psr_sci.io._paths import PathLike, atomic, locate
+from napari_psr_sci.io._units import mislabelled, nanometres, unit_in
 
 _MOST_BYTES = 50_000_000
 _SPREAD = " (sd)"
 _MISSING = ("", "nan", "na", "n/a", "#n/a", "null", "none", "-")
-_WAVELENGTH = re.compile("wave|lambda|λ", re.IGNORECASE)
-_AXIS = re.compile(rf"{_WAVELENGTH.pattern}|^\W*(nm|[µμu]m)\W*$", re.IGNORECASE)
+_WAVELENGTH = re.compile("wave|wellenl|lambda|λ|energy|frequency", re.IGNORECASE)
+_AXIS = re.compile(
+    rf"{_WAVELENGTH.pattern}|^\W*(nm|[µμu]m|å|ev|1/cm|cm\W*1)\W*(\.\d+)?$", re.IGNORECASE
+)
+_NEEDS_UNIT = re.compile(r"energy|frequency|time|pixel|(\(|\[)\s*(s|ms|hz|kev|mev)\s*(\)|\])", re.I)
 _FORMULA = "=+-@\t\r\n"
 
 
 def read_spectra(source: PathLike) -> list[Spectrum]:
-    """Read a spectrometer's or a spreadsheet's table, with wavelengths in nm or µm."""
+    """Read a spectrometer's or a spreadsheet's table.
+
+    Parameters
+    ----------
+    source : str or path
+        UTF-8 text with a column of wavelengths, wavenumbers or energies, and one column a spectrum.
+        Each further column of wavelengths holds for the spectra to its right.
+
+    Returns
+    -------
+    list of Spectrum
+        Each has a ``name``, rising ``wavelengths`` in nm, and ``values`` with NaN for empty cells.
+
+    Examples
+    --------
+    >>> _ = Path("dyes.csv").write_text("nm,ex,nm,em\\n450,1,500,5\\n460,2,510,6\\n")
+    >>> [(each.name, each.wavelengths.tolist()) for each in read_spectra("dyes.csv")]
+    [('ex', [450.0, 460.0]), ('em', [500.0, 510.0])]
+    """
     path, _ = locate(source)
     if path.stat().st_size > _MOST_BYTES:
         raise InputError(f"{path.name} is past the limit of 50 MB for a table of spectra.")
@@ -38,31 +60,48 @@ def read_spectra(source: PathLike) -> list[Spectrum]:
         splits = {separator: _split(text, separator) for separator in ";\t|, "}
     separator = max(splits, key=lambda each: _count_data(splits[each]))
     rows = splits[separator]
-    names, table = _table(path, _without_remarks(rows), separator)
-    width = len(names)
-    used = [column for column in range(width) if np.isfinite(table[:, column]).any()]
-    axis = next((column for column in used if _AXIS.search(names[column])), used[0])
-    table = table[np.isfinite(table[:, axis])]
-    table = np.unique(np.nan_to_num(table, nan=np.inf), axis=0)
-    table = np.where(np.isinf(table), np.nan, table)[np.argsort(table[:, axis])]
-    nm = nanometres(table[:, axis])
-    if nm is None and names[axis].lower() != "band":
-        raise InputError(
-            f"The column {names[axis] or axis + 1!r} of {path.name} is not a "
-            "list of distinct wavelengths in nm or µm."
-        )
+    names, units, table = _table(path, _without_remarks(rows), separator)
+    used = [column for column in range(len(names)) if np.isfinite(table[:, column]).any()]
+    first = next((column for column in used if _AXIS.search(names[column])), used[0])
+    if _NEEDS_UNIT.search(names[first]) and not unit_in(f"{names[first]} {units[first]}"):
+        first = used[0]
+    axes = [first, *(c for c in used if c > first and _is_axis(names[c], units[c], table[:, c]))]
+    # What stands before the wavelengths may be only the rows' numbers.
     columns = [
-        c for c in used if c != axis and not names[c].endswith(_SPREAD) and (c > axis or names[c])
+        c
+        for c in used
+        if c not in axes
+        and not names[c].endswith(_SPREAD)
+        and (c > first or (names[c] and not np.all(np.abs(np.diff(table[:, c])) == 1)))
     ]
-    columns = [c for c in columns if c > axis or not np.all(np.abs(np.diff(table[:, c])) == 1)]
-    return [
-        Spectrum(names[c].removeprefix("'") or f"{path.stem} {number}", nm, table[:, c])
-        for number, c in enumerate(columns, 1)
-    ]
+    spectra: list[Spectrum] = []
+    for axis, end in zip(axes, [*axes[1:], len(names)], strict=True):
+        own = [c for c in columns if axis <= max(c, first) < end]
+        nm, values = _on_axis(path, f"{names[axis]} {units[axis]}".strip(), table[:, [axis, *own]])
+        for column, each in zip(own, values.T, strict=True):
+            name = names[column].removeprefix("'") or f"{path.stem} {len(spectra) + 1}"
+            spectra.append(Spectrum(name, nm, each))
+    if not spectra:
+        raise InputError(f"{path.name} has wavelengths, but no values beside them.")
+    return spectra
 
 
 def write_spectra(path: PathLike, spectra: Sequence[Spectrum]) -> None:
-    """Write each spectrum, and its spread if it has one. Cells outside its bands are empty."""
+    """Write each spectrum, and its spread if it has one. Cells outside its bands are empty.
+
+    Parameters
+    ----------
+    path : str or path
+        The CSV file. An old one is replaced.
+    spectra : sequence of Spectrum
+        All with wavelengths in nm, or all without.
+
+    Examples
+    --------
+    >>> write_spectra("dye.csv", [Spectrum("dye", np.array([450, 500.0]), np.array([1, 0.5]))])
+    >>> Path("dye.csv").read_text("utf-8-sig").split("\\n")[:2]
+    ['"wavelength (nm)","dye"', '450.0,1.0']
+    """
     if not spectra:
         raise InputError("There are no spectra to export.")
     if len({spectrum.wavelengths is None for spectrum in spectra}) > 1:
@@ -75,18 +114,64 @@ def write_spectra(path: PathLike, spectra: Sequence[Spectrum]) -> None:
         for label, values in ((name, spectrum.values), (name + _SPREAD, spectrum.spread)):
             if values is not None:
                 header.append(label)
-                columns.append(dict(zip(spectrum.axis.tolist(), values.tolist(), strict=True)))
+                columns.append(dict(zip(_row_keys(spectrum), values.tolist(), strict=True)))
     with atomic(Path(path)) as draft, draft.open("w", encoding="utf-8-sig", newline="") as file:
         csv.writer(file, quoting=csv.QUOTE_ALL).writerow(header)
         rows = (
-            [x, *(column.get(x, math.nan) for column in columns)]
+            [x[0], *(column.get(x, math.nan) for column in columns)]
             for x in sorted(set().union(*columns))
         )
         csv.writer(file).writerows([v if math.isfinite(v) else "" for v in row] for row in rows)
 
 
-def _table(path: Path, rows: list[list[str]], separator: str) -> tuple[list[str], Floats]:
-    """The columns' names and numbers, without the titles above them and the notes below."""
+def _row_keys(spectrum: Spectrum) -> list[tuple[float, int]]:
+    """Each wavelength, and how often it has come, so that one which repeats gets two rows."""
+    seen: Counter[float] = Counter()
+    keys = []
+    for nm in spectrum.axis.tolist():
+        seen[nm] += 1
+        keys.append((nm, seen[nm]))
+    return keys
+
+
+def _is_axis(name: str, unit: str, values: Floats) -> bool:
+    """Whether a later column is named like wavelengths, and runs one way as they do."""
+    values = values[np.isfinite(values)]
+    steps = np.diff(values)
+    steady = max((steps >= 0).mean(), (steps <= 0).mean()) > 0.9 if steps.size else False
+    named = _AXIS.search(name) and (unit_in(f"{name} {unit}") or not _NEEDS_UNIT.search(name))
+    # A spectrum may be named for the light that excited it, as in "λ = 488 nm".
+    return bool(
+        named
+        and steady
+        and not re.search(r"\d{3}", name)
+        and nanometres(values, f"{name} {unit}") is not None
+    )
+
+
+def _on_axis(path: Path, label: str, table: Floats) -> tuple[Floats | None, Floats]:
+    """The first column as rising wavelengths, and the others in that order."""
+    table = table[np.isfinite(table[:, 0])]
+    # A row that was pasted twice counts once.
+    table = table[np.sort(np.unique(np.nan_to_num(table, nan=np.inf), True, axis=0)[1])]
+    column = f"The column {label!r} of {path.name}" if label else f"The first column of {path.name}"
+    if re.search("raman|shift", label, re.IGNORECASE):
+        raise InputError(f"{column} is a shift from a laser's line. Give wavelengths in nm.")
+    if _NEEDS_UNIT.search(label) and not unit_in(label):
+        raise InputError(f"{column} is not in a unit of wavelength, or in eV, 1/cm or THz.")
+    nm = nanometres(table[:, 0], "" if mislabelled(table[:, 0], label) else label)
+    if nm is None and label.lower() != "band":
+        raise InputError(f"{column} is not a list of wavelengths, from 100 nm up.")
+    if 2 * len(np.unique(table[:, 0])) <= len(table):
+        raise InputError(f"{column} repeats its wavelengths. Give each spectrum its own column.")
+    order = np.argsort(table[:, 0] if nm is None else nm, kind="stable")
+    return None if nm is None else nm[order], table[order, 1:]
+
+
+def _table(
+    path: Path, rows: list[list[str]], separator: str
+) -> tuple[list[str], list[str], Floats]:
+    """The columns' names, units and numbers, without the titles above them and the notes below."""
     data = [index for index, row in enumerate(rows) if _is_data(row)]
     if len(data) < 2:
         raise InputError(f"{path.name} has no rows of a wavelength followed by values.")
@@ -109,7 +194,8 @@ def _table(path: Path, rows: list[list[str]], separator: str) -> tuple[list[str]
         for index, row in enumerate(rows[: data[-1] + 1])
         if index > start and row != header and (_count_numbers(row) or (row and index > data[0]))
     ]
-    return [*header, *[""] * width][:width], np.array(body)
+    units = rows[start + 1] if wide and not _count_numbers(rows[start + 1]) else []
+    return [*header, *[""] * width][:width], [*units, *[""] * width][:width], np.array(body)
 
 
 def _without_remarks(rows: list[list[str]]) -> list[list[str]]:

@@ -1,8 +1,9 @@
-"""TIFF files: plain, OME and Zeiss LSM."""
+"""TIFF files: plain, OME, ImageJ and Zeiss LSM."""
 
 from __future__ import annotations
 
 import json
+import re
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -13,10 +14,11 @@ import tifffile
 
 from napari_psr_sci.core.arrays import Array
 from napari_psr_sci.core.cube import Cube
-from napari_psr_sci.io._contents import Contents, Entry, grey, nanometres
+from napari_psr_sci.io._contents import Contents, Entry, grey
 from napari_psr_sci.io._paths import atomic
+from napari_psr_sci.io._units import nanometres, unit_in
 
-_MICROMETRES = {"m": 1e6, "cm": 1e4, "mm": 1e3, "µm": 1.0, "um": 1.0, "nm": 1e-3}
+_SECONDS = {"h": 3600, "hr": 3600, "min": 60, "s": 1, "sec": 1, "ms": 1e-3, "µs": 1e-6, "ns": 1e-9}
 _PROVENANCE = "psr_sci_provenance"
 
 
@@ -32,11 +34,16 @@ def inspect(path: Path) -> Contents:
             order = _order(series.axes, series.shape)
             shape = tuple(series.shape[axis] for axis in order)
             contents.entries.append(Entry(f"image{index + 1}", shape, partial(_load, path, index)))
-        contents.axes_known = any(axis in file.series[0].axes for axis in "CES")
+        axes = file.series[0].axes
+        contents.framed = axes in ("TYX", "ZYX")
+        contents.axes_known = contents.framed or any(axis in axes for axis in "CES")
+        contents.black = _black(file, 0)
         if file.lsm_metadata:
             _read_lsm(file.lsm_metadata, contents)
         elif file.ome_metadata:
             _read_ome(file.ome_metadata, contents)
+        elif file.imagej_metadata:
+            _read_imagej(file.imagej_metadata, file.pages.first, contents)
     return contents
 
 
@@ -45,14 +52,18 @@ def write_cube(path: Path, cube: Cube) -> None:
         "axes": "TCYX"[-cube.data.ndim :],
         "Description": json.dumps({_PROVENANCE: cube.provenance}),
     }
+    if cube.band_names:
+        metadata["Channel"] = {"Name": list(cube.band_names)}
     if cube.wavelengths is not None:
         metadata["Channel"] = {
-            "Name": [f"{nm:g} nm" for nm in cube.wavelengths],
+            "Name": list(cube.band_names or (f"{nm:g} nm" for nm in cube.wavelengths)),
             "EmissionWavelength": cube.wavelengths.tolist(),
             "EmissionWavelengthUnit": ["nm"] * len(cube.wavelengths),
         }
     if cube.pixel_size:
         metadata["PhysicalSizeY"], metadata["PhysicalSizeX"] = cube.pixel_size
+    if cube.time_step and cube.data.ndim == 4:
+        metadata["TimeIncrement"] = cube.time_step
     with atomic(path) as draft:
         tifffile.imwrite(draft, cube.data, ome=True, photometric="minisblack", metadata=metadata)
 
@@ -77,9 +88,23 @@ def _load(path: Path, index: int) -> Array:
         if max(ends) > file.filehandle.size:
             raise ValueError("some of its images are missing")
         array, order = series.asarray(), _order(series.axes, series.shape)
+        if (black := _black(file, index)) is not None:
+            array = ~array if array.dtype == bool else black - array
     if len(order) < array.ndim:
         return grey(array.transpose(*order, series.axes.index("S")), path.name)
     return array.transpose(order)
+
+
+def _black(file: tifffile.TiffFile, index: int) -> float | None:
+    """The stored value of black in a series whose 0 is white."""
+    page = file.series[index].keyframe
+    # tifffile marks any array of booleans so, without inverting it.
+    if page.photometric != tifffile.PHOTOMETRIC.MINISWHITE or (
+        file.is_shaped and page.bitspersample == 1
+    ):
+        return None
+    kind = file.series[index].dtype.kind
+    return {"f": 1.0, "i": -1}.get(kind, 2**page.bitspersample - 1)
 
 
 def _ends_early(file: tifffile.TiffFile) -> bool:
@@ -93,6 +118,30 @@ def _read_lsm(metadata: dict[str, Any], contents: Contents) -> None:
         contents.wavelengths = nanometres(np.round(np.mean(ranges, -1) * 1e9, 1))
     if metadata.get("VoxelSizeX"):
         contents.pixel_size = metadata["VoxelSizeY"] * 1e6, metadata["VoxelSizeX"] * 1e6
+    contents.time_step = metadata.get("TimeIntervall") or None
+
+
+def _read_imagej(metadata: dict[str, Any], page: tifffile.TiffPage, contents: Contents) -> None:
+    labels = metadata.get("Labels")
+    if isinstance(labels, list):
+        # A label's further lines are the header of the file that the slice came from.
+        names = [label.partition("\n")[0].strip() for label in labels]
+        names = names[: (1, 1, 1, *contents.entries[0].shape)[-3]]
+        bare = [re.fullmatch(r"(\d{3,4}(?:\.\d+)?)(?:\.[a-z]+)?", name, re.I) for name in names]
+        contents.name_bands(names)
+        nm = np.array([match[1] for match in bare if match], float)
+        # Numbered files, such as 0101.tif to 0130.tif, are not bands 1 nm apart.
+        if all(bare) and (np.abs(np.diff(nm)) != 1).any() and 200 <= nm.min() < nm.max() <= 2600:
+            contents.wavelengths = nm
+            contents.warnings.append(
+                f"The slice labels of {contents.path.name}, {nm[0]:g} to {nm[-1]:g}, have no unit, "
+                "and are taken for wavelengths in nm."
+            )
+    if unit := unit_in(str(metadata.get("unit", "")).replace("\\u00B5", "µ")):
+        x, y = (unit[0] / 1e3 / per_unit for per_unit in page.resolution)
+        contents.pixel_size = y, x
+    step = metadata.get("finterval", 0) * _SECONDS.get(metadata.get("tunit", "s"), 0)
+    contents.time_step = step or None
 
 
 def _read_ome(xml: str, contents: Contents) -> None:
@@ -100,9 +149,12 @@ def _read_ome(xml: str, contents: Contents) -> None:
     pixels = root.find("{*}Image/{*}Pixels")
     if pixels is None:
         return
-    nm = [_length(channel, "EmissionWavelength", "nm") for channel in pixels.findall("{*}Channel")]
+    channels = pixels.findall("{*}Channel")
+    nm = [_length(channel, "EmissionWavelength", "nm") for channel in channels]
     if all(nm):
-        contents.wavelengths = nanometres(nm)
+        contents.label(np.array(nm), "nm")
+    contents.name_bands([channel.get("Name", "") for channel in channels])
+    contents.time_step = _seconds(pixels, "TimeIncrement") or _plane_interval(pixels)
     y, x = (_length(pixels, f"PhysicalSize{axis}", "µm") for axis in "YX")
     contents.pixel_size = (y, x) if y and x else None
     description = root.findtext("{*}Image/{*}Description") or ""
@@ -113,5 +165,20 @@ def _read_ome(xml: str, contents: Contents) -> None:
 
 def _length(element: ElementTree.Element, name: str, unit: str) -> float:
     """An OME length in its default unit; 0 if it is missing or in a unit that is no length."""
-    stated = element.get(f"{name}Unit", unit)
-    return float(element.get(name, 0)) * (_MICROMETRES.get(stated, 0) / _MICROMETRES[unit])
+    stated, usual = unit_in(element.get(f"{name}Unit", unit)), unit_in(unit)
+    return float(element.get(name, 0)) * (stated[0] / usual[0]) if stated and usual else 0.0
+
+
+def _seconds(element: ElementTree.Element, name: str) -> float:
+    return float(element.get(name, 0)) * _SECONDS.get(element.get(f"{name}Unit", "s"), 0)
+
+
+def _plane_interval(pixels: ElementTree.Element) -> float | None:
+    """The mean time between frames, from a file that gives each plane's own time."""
+    times = {
+        int(plane.get("TheT", 0)): _seconds(plane, "DeltaT")
+        for plane in pixels.findall("{*}Plane")
+        if plane.get("TheC", "0") == plane.get("TheZ", "0") == "0"
+    }
+    first, last = min(times, default=0), max(times, default=0)
+    return ((times[last] - times[first]) / (last - first) or None) if last > first else None

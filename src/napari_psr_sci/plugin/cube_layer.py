@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -13,7 +13,7 @@ from napari_psr_sci.analysis.spectra import Spectrum
 from napari_psr_sci.core.arrays import Array, Floats
 from napari_psr_sci.core.cube import Cube
 from napari_psr_sci.errors import InputError
-from napari_psr_sci.plugin.layer_data import band_axis, own_axes, record_of
+from napari_psr_sci.plugin.layer_data import band_axis, own_axes, record_of, stated
 
 if TYPE_CHECKING:
     from napari.components import ViewerModel
@@ -45,10 +45,38 @@ def stated_wavelengths(metadata: dict[str, Any], bands: int) -> Floats | None:
 def pixel_size(scale: Sequence[float], units: Sequence[Any]) -> tuple[float, float] | None:
     """(y, x) in µm, if the last two axes have units of length."""
     sizes = [abs(step) * unit for step, unit in zip(scale[-2:], units[-2:], strict=True)]
-    if not all(size.check("[length]") for size in sizes):
+    if len(sizes) < 2 or not all(size.check("[length]") for size in sizes):
         return None
     y, x = (float(size.m_as("micrometer")) for size in sizes)
     return y, x
+
+
+def sampling(
+    metadata: Mapping[str, Any], scale: Sequence[float], units: Sequence[Any]
+) -> tuple[tuple[float, float] | None, float | None]:
+    """A layer's pixel size in µm and time step in seconds: by its units, or as its file says."""
+    labels = stated(metadata)
+    size = pixel_size(scale, units) or labels.get("pixel_size")
+    steps = (abs(step) * unit for step, unit in zip(scale[:-2], units[:-2], strict=True))
+    # Our layers borrow their neighbours' sliders, whose times are not their own.
+    times = [] if record_of(metadata) else [step for step in steps if step.check("[time]")]
+    return size, float(times[0].m_as("second")) if times else labels.get("time_step")
+
+
+def labelled_cube(
+    data: Array, metadata: dict[str, Any], scale: Sequence[float], units: Sequence[Any]
+) -> Cube:
+    """A layer's ``(..., band, y, x)`` values with all its labels."""
+    (size, time_step), labels = sampling(metadata, scale, units), stated(metadata)
+    names, bands = labels.get("band_names"), data.shape[-3]
+    return Cube(
+        data,
+        stated_wavelengths(metadata, bands),
+        size,
+        labels.get("provenance", {}),
+        time_step if data.ndim == 4 else None,
+        names if names and len(names) == bands else None,
+    )
 
 
 def slider_indices(layer: Layer, viewer: ViewerModel) -> list[int]:
@@ -103,6 +131,10 @@ class CubeLayer:
         return slider_indices(self.layer, self.viewer)[self.axis]
 
     @property
+    def warnings(self) -> list[str]:
+        return list(stated(self.layer.metadata).get("provenance", {}).get("warnings", []))
+
+    @property
     def slider(self) -> int:
         """The viewer's axis that moves through the bands."""
         return int(self.viewer.dims.ndim - self.layer.ndim + self.axis)
@@ -118,7 +150,10 @@ class CubeLayer:
         self.viewer.dims.set_point(self.slider, world)
 
     def band_label(self, band: int) -> str:
-        return f"band {band}" if self.wavelengths is None else f"{self.wavelengths[band]:g} nm"
+        if self.wavelengths is not None:
+            return f"{self.wavelengths[band]:g} nm"
+        names = stated(self.layer.metadata).get("band_names") or ()
+        return names[band] if len(names) == self.bands else f"band {band}"
 
     def current(self) -> Cube:
         """The cube on show. Its data is as lazy as the layer's."""
@@ -150,7 +185,4 @@ class CubeLayer:
                 layer.visible = False
 
     def _cube(self, data: Array) -> Cube:
-        provenance = record_of(self.layer.metadata).get("provenance", {})
-        return Cube(
-            data, self.wavelengths, pixel_size(self.layer.scale, self.layer.units), provenance
-        )
+        return labelled_cube(data, self.layer.metadata, self.layer.scale, self.layer.units)

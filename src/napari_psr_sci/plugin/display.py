@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, Any
 from napari_psr_sci.analysis.colour import wavelength_colour
 from napari_psr_sci.plugin.arrangement import arrange, rearrange
 from napari_psr_sci.plugin.cube_layer import CubeLayer, visible_cubes
-from napari_psr_sci.plugin.layer_data import DRAWN, PINS, LayerData
+from napari_psr_sci.plugin.foreign import recognise
+from napari_psr_sci.plugin.layer_data import DRAWN, PINS, LayerData, own_axes
 
 if TYPE_CHECKING:
     from napari.components import ViewerModel
@@ -79,6 +80,14 @@ class BandFollower:
     def _on_layers(self, _: Any = None) -> None:
         if viewer := self._viewer():
             self._shown = None
+            images = [layer for layer in viewer.layers if hasattr(layer, "rgb")]
+            cubes = [
+                own_axes(layer.data, layer.metadata).shape[-3:]
+                for layer in images
+                if "band_axis" in layer.metadata
+            ]
+            for layer in images:
+                recognise(layer, cubes)
             rearrange(viewer)
             self._follow(viewer)
 

@@ -14,12 +14,15 @@ import numpy as np
 from napari_psr_sci.analysis.colour import shows_true_colour
 from napari_psr_sci.core.arrays import Array, Floats
 from napari_psr_sci.core.cube import Cube
+from napari_psr_sci.io import Contents
 
 RECORD = "psr_sci"
+FILE = "psr_sci_file"
+"""The metadata key of the labels in the file of a layer that another reader opened."""
 PINS, DRAWN = "psr_sci_pins", "psr_sci_regions"
 """The metadata keys that mark the Spectrum widget's own layers."""
-Role: TypeAlias = Literal["snapshot", "mask", "cube", "colour", "map"]
-LayerData: TypeAlias = tuple[Array, dict[str, Any], Literal["image"]]
+Role: TypeAlias = Literal["snapshot", "mask", "cube", "colour", "map", "labels"]
+LayerData: TypeAlias = tuple[Array, dict[str, Any], Literal["image", "labels"]]
 
 
 def image(
@@ -42,10 +45,21 @@ def image(
 def cube_image(
     cube: Cube, name: str, record: Mapping[str, Any] | None = None, **options: Any
 ) -> LayerData:
-    record = {"provenance": cube.provenance, **(record or {})}
+    record = labels_of(cube) | dict(record or {})
     layer = image(cube.data, name, "cube", record, **pixel_options(cube.pixel_size) | options)
     layer[1]["metadata"] |= {"wavelengths": cube.wavelengths, "band_axis": cube.data.ndim - 3}
     return layer
+
+
+def labels_of(source: Cube | Contents) -> dict[str, Any]:
+    """What a layer's record keeps of a cube or its file."""
+    names = "provenance", "pixel_size", "time_step", "band_names"
+    return {name: getattr(source, name) for name in names}
+
+
+def stated(metadata: Mapping[str, Any]) -> dict[str, Any]:
+    """The `labels_of` any layer, ours or not; empty if it has none."""
+    return record_of(metadata) or metadata.get(FILE, {})
 
 
 def colour_name(name: str, wavelengths: Floats | None) -> str:
@@ -91,9 +105,9 @@ def band_axis(shape: tuple[int, ...], metadata: Mapping[str, Any]) -> int | None
     """
     if len(shape) < 3 or record_of(metadata).get("role", "cube") != "cube":
         return None
-    stated = metadata.get("band_axis")
-    if stated is not None and stated in range(len(shape) - 2):
-        return int(stated)
+    given = metadata.get("band_axis")
+    if given is not None and given in range(len(shape) - 2):
+        return int(given)
     count = np.size(metadata.get("wavelengths", ()))
     matching = [axis for axis, size in enumerate(shape[:-2]) if size == count > 1]
     return matching[0] if len(matching) == 1 else 0 if len(shape) == 3 else None

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -11,7 +12,17 @@ from napari_psr_sci import io
 from napari_psr_sci.core.geometry import MAX_BANDS, MIN_BANDS
 from napari_psr_sci.errors import InputError
 from napari_psr_sci.plugin.display import for_open_viewer
-from napari_psr_sci.plugin.layer_data import LayerData, cube_image, image, pixel_options
+from napari_psr_sci.plugin.layer_data import (
+    LayerData,
+    contrast_limits,
+    cube_image,
+    image,
+    labels_of,
+    pixel_options,
+)
+from napari_psr_sci.plugin.notices import notify
+
+_TIFF = (".tif", ".tiff")
 
 
 def get_reader(path: str | list[str]) -> Callable[[str | list[str]], list[LayerData]] | None:
@@ -30,10 +41,12 @@ def read(path: str | list[str]) -> list[LayerData]:
                 layers[place.path.absolute(), entry.name] = _layer(place, entry, role)
     if not layers:
         raise InputError(f"There is no snapshot, mask or cube in {path}.")
-    order = ("cube", "map", "mask", "snapshot")
+    order = ("colour", "map", "cube", "labels", "mask", "snapshot")
     found = sorted(layers.values(), key=lambda layer: order.index(_role(layer)))
     for layer in found:
         layer[1]["visible"] = _role(layer) != "mask" or _role(found[-1]) != "snapshot"
+        record = layer[1]["metadata"]["psr_sci"]
+        notify(layer[1]["name"], record.get("provenance", {}).get("warnings", []))
     return for_open_viewer(found)
 
 
@@ -42,7 +55,8 @@ def _is_ours(path: Path) -> bool:
         return path.exists() and any(_finds(io.inspect(path)))
     except InputError:
         # Nobody else can read a damaged file of these kinds either, and we can say what is wrong.
-        return path.is_file() and _signature(path).startswith((b"MATLAB", b"ENVI"))
+        files = [file for file in (path, path.with_suffix(".hdr")) if file.is_file()]
+        return any(_signature(file).startswith((b"MATLAB", b"ENVI")) for file in files)
     except OSError:
         return False
 
@@ -60,46 +74,76 @@ def _finds(contents: io.Contents) -> Iterator[tuple[io.Contents, io.Entry, str]]
         roles = {entry: "mask" for entry in unnamed if entry.fits("mask")}
     elif not roles:
         roles = {entry: "cube" for entry in unnamed if _is_cube(contents, entry)}
-    if not roles and contents.exported:
-        roles = {entry: "map" for entry in unnamed if len(entry.sides) == 2}
     named = [entry for entry, role in roles.items() if role == "snapshot"]
-    for entry in named or [e for e in unnamed if e not in roles and e.fits("snapshot")]:
-        masks = io.fitting_masks(contents, entry)
+    # A TIFF's planes may be a stack of snapshots even where it calls them channels.
+    doubtful = contents.path.suffix.lower() in _TIFF and not _is_labelled(contents)
+    for entry in named or [
+        e for e in unnamed if (doubtful or e not in roles) and e.fits("snapshot")
+    ]:
+        masks = [] if roles.get(entry) == "mask" else io.fitting_masks(contents, entry)
+        if entry in roles and not named:
+            masks = [(place, mask) for place, mask in masks if len(mask.sides) == 2]
         if masks or named:
             roles[entry] = "snapshot"
+            roles |= {mask: "mask" for place, mask in masks if place is contents}
             yield from ((place, mask, "mask") for place, mask in masks)
+    if not roles and (contents.exported or contents.envi):
+        roles = {entry: "map" for entry in unnamed if len(entry.sides) in (2, 3)}
+    cubes = [entry.sides for entry, role in roles.items() if role == "cube"]
+    planes = [plane for sides in cubes for plane in (sides[-3:-1], sides[-2:])]
+    roles |= {entry: "beside" for entry in unnamed if entry not in roles and entry.plane in planes}
     yield from ((contents, entry, role) for entry, role in roles.items())
+
+
+def _is_labelled(contents: io.Contents) -> bool:
+    return contents.wavelengths is not None or (contents.exported and not contents.framed)
 
 
 def _is_cube(contents: io.Contents, entry: io.Entry) -> bool:
     if not contents.fits(entry, "cube"):
         return False
-    if (
-        contents.wavelengths is not None
-        or contents.exported
-        or contents.path.suffix.lower() == ".hdr"
-    ):
+    tiff = contents.path.suffix.lower() in _TIFF
+    if _is_labelled(contents) or contents.envi:
         return True
-    return len(entry.sides) == 3 and MIN_BANDS <= min(entry.sides[0], entry.sides[-1]) <= MAX_BANDS
+    if len(entry.sides) != 3 or contents.framed:
+        return False
+    bands = entry.sides[contents.band_axis(entry)]
+    return bands >= MIN_BANDS and not (tiff and bands > MAX_BANDS and not contents.axes_known)
 
 
 def _layer(contents: io.Contents, entry: io.Entry, role: str) -> LayerData:
-    alone = sum(each.fits("snapshot") or each.fits("cube") for each in contents.entries) == 1
+    alone = sum(each.fits("snapshot") or each.fits("cube") for each in contents.entries) <= 1
     name = io.stem(contents.path) if alone else f"{io.stem(contents.path)} {entry.name}"
     if role == "cube":
-        return cube_image(contents.cube(entry), name)
-    record = {"instrument": io.stored_geometry(contents), "file": str(contents.path.absolute())}
-    options = pixel_options(contents.pixel_size)
+        return cube_image(contents.cube(entry), name, {"turnable": not contents.axes_known})
+    labels, options = labels_of(contents), pixel_options(contents.pixel_size)
+    if contents.warnings:
+        labels["provenance"] = contents.provenance | {"warnings": contents.warnings}
+    if role == "beside":
+        return _companion(contents, entry, name, options)
     if role == "map":
-        return image(
-            contents.array(entry), name, "map", {"provenance": contents.provenance}, **options
-        )
+        return image(contents.array(entry), name, "map", labels, **options)
+    record = {"instrument": io.stored_geometry(contents), "file": str(contents.path.absolute())}
     if role == "snapshot":
-        return image(contents.frames(entry), name, "snapshot", record, **options)
+        return image(contents.frames(entry), name, "snapshot", labels | record, **options)
     mask = contents.array(entry)
     if mask.ndim == 3 and mask.shape[2] < mask.shape[0]:
         mask = np.moveaxis(mask, 2, 0)
     return image(mask, name, "mask", record, **options)
+
+
+def _companion(
+    contents: io.Contents, entry: io.Entry, name: str, options: dict[str, Any]
+) -> LayerData:
+    """The labels, picture or map that a file holds beside its cube."""
+    if (labels := contents.labels(entry)) is not None:
+        metadata = {"psr_sci": {"role": "labels", "frames": False}}
+        return labels, options | {"name": name, "opacity": 0.3, "metadata": metadata}, "labels"
+    data = contents.array(entry)
+    if data.ndim == 2:
+        return image(data, name, "map", **options)
+    limits = (0, 255) if data.dtype == np.uint8 else contrast_limits(data)
+    return image(data, name, "colour", contrast_limits=limits, **options)
 
 
 def _role(layer: LayerData) -> str:

@@ -15,7 +15,8 @@ from napari_psr_sci.core.instrument import Instrument
 from napari_psr_sci.core.layouts import find_layouts
 from napari_psr_sci.core.region import Region
 from napari_psr_sci.errors import InputError
-from napari_psr_sci.plugin.cube_layer import full_size, pixel_size, plane_to_world
+from napari_psr_sci.plugin.cube_layer import full_size, plane_to_world, sampling
+from napari_psr_sci.plugin.foreign import as_displayed
 from napari_psr_sci.plugin.layer_data import own_axes, record_of
 
 if TYPE_CHECKING:
@@ -26,7 +27,7 @@ def values_of(layer: Image) -> Array:
     """A layer's grey values, without axes of length 1."""
     data = own_axes(full_size(layer), layer.metadata)
     check_size(data.shape, layer.name)
-    data = np.asarray(data)
+    data = as_displayed(np.asarray(data), layer.metadata)
     return (io.grey(data, layer.name) if layer.rgb else data).squeeze()
 
 
@@ -46,8 +47,10 @@ def capture_of(snapshot: Image | None, mask: Image | None, **known: Any) -> Capt
     instrument = _instrument(snapshot, mask, known)
     assert snapshot is not None
     assert mask is not None
-    size = pixel_size(snapshot.scale, snapshot.units)
-    return Capture(values_of(snapshot), instrument, snapshot.name, mask.name, size)
+    size, time_step = sampling(snapshot.metadata, snapshot.scale, snapshot.units)
+    return Capture(
+        values_of(snapshot), instrument, snapshot.name, mask.name, size, time_step=time_step
+    )
 
 
 def describe_geometry(snapshot: Image | None, mask: Image | None, **known: Any) -> str:

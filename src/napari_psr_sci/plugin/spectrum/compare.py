@@ -54,6 +54,11 @@ class Compare:
         self.runner.message.say(
             f"PSNR {scores.psnr:.2f} dB (peak {scores.peak:.4g}), SSIM {scores.ssim:.4f}, "
             f"SAM {scores.sam:.2f}°"
+            + (
+                f". {100 * scores.missing:.3g}% of the values are missing."
+                if scores.missing
+                else ""
+            )
         )
         self.plot.clear()
         self.plot.label_axes(nm is not None, "PSNR (dB)")

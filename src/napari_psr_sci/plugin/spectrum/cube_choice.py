@@ -7,15 +7,18 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from napari_psr_sci.core.cube import Cube
+from napari_psr_sci.core.notices import without_guess
 from napari_psr_sci.core.wavelengths import resolve_wavelengths
 from napari_psr_sci.plugin.arrangement import rearrange
 from napari_psr_sci.plugin.controls import Choice, LayerChoice, Message, form, row, text_box
 from napari_psr_sci.plugin.cube_layer import CubeLayer, could_be_cube, full_size
-from napari_psr_sci.plugin.display import show
-from napari_psr_sci.plugin.layer_data import cube_image, record_of
+from napari_psr_sci.plugin.display import remove, show
+from napari_psr_sci.plugin.foreign import turn
+from napari_psr_sci.plugin.layer_data import FILE, RECORD, cube_image, own_axes, record_of
 
 if TYPE_CHECKING:
     from napari.components import ViewerModel
+    from napari.layers import Image
 
 
 class CubeChoice:
@@ -28,11 +31,15 @@ class CubeChoice:
         self.wavelengths = text_box(
             "", "nm, such as 400-700", "The bands' wavelengths: a range, or one value a band."
         )
-        self.widget = form(row(self.layer, self.axis, self.wavelengths), labels=False)
+        self.warnings = Message()
+        self.widget = form(
+            row(self.layer, self.axis, self.wavelengths), self.warnings, labels=False
+        )
         self.layer.changed.connect(self._describe)
         self.axis.changed.connect(self._set_axis)
         self.wavelengths.native.editingFinished.connect(self._set_wavelengths)
         viewer.layers.events.inserted.connect(self._take_new, position="last")
+        viewer.layers.events.connect(self._on_layer_event)
         self._describe()
 
     @property
@@ -48,9 +55,15 @@ class CubeChoice:
         if could_be_cube(layer) and layer.metadata.keys() & {"band_axis", "wavelengths"}:
             self.layer.value = layer
 
+    def _on_layer_event(self, event: Any) -> None:
+        if event.type == "metadata" and event.sources[0] is self.layer.value:
+            self._describe()
+
     def _axes(self, _: object) -> list[tuple[str, int | None]]:
         layer = self.layer.value
-        sizes = () if layer is None else layer.data.shape
+        sizes = () if layer is None else own_axes(layer.data, layer.metadata).shape
+        if layer is not None and record_of(layer.metadata) and len(sizes) == 3:
+            return [(f"bands: {size}", axis) for axis, size in enumerate(sizes)]
         offered = [a for a in range(len(sizes)) if a < len(sizes) - 2 or (a, len(sizes)) == (2, 3)]
         return [("bands: choose", None), *((f"bands: axis {a} ({sizes[a]})", a) for a in offered)]
 
@@ -59,7 +72,12 @@ class CubeChoice:
         with self.axis.changed.blocked():
             self.axis.reset_choices()
             self.axis.value = cube.axis if cube else None
-        self.axis.visible = layer is not None and not record_of(layer.metadata)
+        record = record_of(layer.metadata) if layer is not None else {}
+        turnable = record.get("turnable", False) and not record["frames"]
+        self.axis.visible = layer is not None and (turnable or not record)
+        warnings = cube.warnings if cube else []
+        self.warnings.say("\n".join(f"Warning: {each}" for each in warnings), error=True)
+        self.warnings.visible = bool(warnings)
         known = cube.wavelengths if cube else None
         self._shown = "" if known is None else ", ".join(f"{nm:g}" for nm in known)
         self.wavelengths.value, self.wavelengths.enabled = self._shown, cube is not None
@@ -67,25 +85,35 @@ class CubeChoice:
 
     def _set_axis(self) -> None:
         layer, axis = self.layer.value, self.axis.value
-        if axis is None:
+        if axis is None or (record_of(layer.metadata) and axis == 0):
             return
-        if axis == layer.ndim - 1:
-            # napari shows the last two axes, so such a cube needs a layer with its bands first.
-            show(
-                self._viewer,
-                cube_image(Cube(np.moveaxis(full_size(layer), -1, 0)), f"{layer.name} cube"),
-            )
-            layer.visible = False
+        if record_of(layer.metadata) or (axis == layer.ndim - 1 and layer.multiscale):
+            self._reopen(layer, axis)
+        elif axis == layer.ndim - 1:
+            turn(layer)
+            self._state()
         else:
             self._state(band_axis=axis)
+
+    def _reopen(self, layer: Image, axis: int) -> None:
+        """A new layer, with that axis for its bands. Rolling the axes keeps y before x."""
+        data = own_axes(full_size(layer), layer.metadata).transpose(np.roll(range(3), -axis))
+        name = layer.name
+        remove(self._viewer, layer)
+        show(self._viewer, cube_image(Cube(data), name, {"turnable": True}))
 
     def _set_wavelengths(self) -> None:
         text = self.wavelengths.value.strip()
         if text != self._shown and (cube := self.cube):
             self._message.say("")
             with self._message.catching():
-                nm = resolve_wavelengths(text, cube.bands) if text else None
-                self._state(band_axis=cube.axis, wavelengths=nm)
+                nm = resolve_wavelengths(text, cube.bands, ordered=False) if text else None
+                labels = {
+                    key: each | {"provenance": without_guess(each.get("provenance", {}))}
+                    for key in (RECORD, FILE)
+                    if (each := cube.layer.metadata.get(key))
+                }
+                self._state(band_axis=cube.axis, wavelengths=nm, **labels)
 
     def _state(self, **metadata: Any) -> None:
         layer = self.layer.value
