@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import published
 import pytest
 from hypothesis import HealthCheck, settings
@@ -8,7 +10,7 @@ from napari_psr_sci.datasets import synthetic
 from napari_psr_sci.models.paper import importing
 from napari_psr_sci.models.trained_mask import TrainedMask
 from napari_psr_sci.progress import finish
-from napari_psr_sci.reconstruction import memory
+from napari_psr_sci.reconstruction import memory, pipeline
 
 settings.register_profile(
     "seeded",
@@ -73,3 +75,18 @@ def paper_models(paper_files, tmp_path_factory):
         finish(importing.convert(files | {"predictor": files[design]}, mask, folder / design))
         for design in ("mst", "dauhst")
     ]
+
+
+@pytest.fixture
+def warn(monkeypatch):
+    """Takes a function of the capture, whose sentences each calibration adds to its warnings."""
+
+    def warn(sentences):
+        def calibrating(capture, settings):
+            prepared = yield from calibrate(capture, settings)
+            return replace(prepared, warnings=[*prepared.warnings, *sentences(capture)])
+
+        monkeypatch.setattr(pipeline, "calibrate", calibrating)
+
+    calibrate = pipeline.calibrate
+    return warn

@@ -208,3 +208,56 @@ def test_one_of_the_papers_models_is_marked_and_runs(viewer, widget, run, paper_
     widget.settings.steps.value = 2
     assert "trained for another mask (the benchmark mask)" in run(widget)
     assert viewer.layers["shot cube"].metadata["psr_sci"]["provenance"]["model"]["name"] == "mst"
+
+
+def test_warnings_stay_in_view_as_plain_text_while_they_hold(viewer, widget, run, warn, qtbot):
+    widget.settings.quality.value, box = "fast", widget.warnings
+    viewer.window.resize(900, 600)
+    warn(lambda _: ["<b>Look</b> again. " * 10] * 9)
+    assert "with the warnings above" in run(widget)
+    assert box.toPlainText().startswith("shot cube:\nWarning: <b>Look</b> again.")
+    qtbot.waitUntil(lambda: 50 < box.visibleRegion().boundingRect().height() < 300)
+    doubtful = viewer.layers["shot cube"]
+    doubtful.name = "doubtful"
+
+    warn(lambda _: [])
+    run(widget)
+    assert not box.isVisible()
+    viewer.layers.selection.active = doubtful
+    assert box.toPlainText().startswith("doubtful:\nWarning:")
+    viewer.layers.selection.clear()
+    remove(viewer, doubtful)
+    assert "doubtful" not in box.toPlainText()
+
+
+def test_the_batch_panel_shows_each_files_warnings(widget, wait, files, warn, tmp_path_factory):
+    widget.batch.target.value = tmp_path_factory.mktemp("cubes")
+    widget.batch.source.value, widget.settings.quality.value = files.snapshot.parent, "fast"
+    warn(lambda _: ["Look again."])
+    widget.batch.run_button.native.click()
+    assert wait(widget.runner).endswith("1 warning in 1 file.")
+    assert widget.warnings.toPlainText() == "shot.mat:\nWarning: Look again."
+    warn(lambda _: [])
+    widget.batch.overwrite.value = True
+    widget.batch.run_button.native.click()
+    assert wait(widget.runner) == "1 written, 0 already there, 0 failed."
+    assert not widget.warnings.isVisible()
+
+
+def test_the_dark_frame_beside_the_file_is_used(widget, run, files, capture):
+    np.save(files.snapshot.with_name("dark.npy"), np.full_like(capture.snapshot, 0.1))
+    widget.settings.quality.value = "fast"
+    assert "dark.npy" in run(widget)
+    expected = psr.reconstruct(files.snapshot, quality="fast").cube
+    np.testing.assert_allclose(widget.result.cube, expected, atol=1e-4)
+
+
+def test_a_stack_with_a_missing_frame_is_shown(viewer, dock, run, capture):
+    viewer.add_image(capture.instrument.mask, name="mask")
+    viewer.add_image(np.stack([capture.snapshot, np.nan * capture.snapshot]), name="film")
+    widget = dock("Reconstruct")
+    assert run(widget).startswith("Done")
+    assert "Frame 1" in widget.warnings.toPlainText()
+    picture = viewer.layers["film false colour"].data
+    assert picture[0].any()
+    assert not picture[1].any()

@@ -3,13 +3,18 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 from typer import Argument, Option
 
 from napari_psr_sci.cli import options as shared
 from napari_psr_sci.errors import InputError
+from napari_psr_sci.reconstruction import warning_text
+
+if TYPE_CHECKING:
+    from napari_psr_sci.calibration.fitting import Prepared
+    from napari_psr_sci.core.result import Reconstruction
 
 
 def reconstruct(
@@ -90,16 +95,17 @@ def reconstruct(
         mask, profile, refine, bands=bands, step=step, shifts=shared.numbers(shifts, "--shifts"),
         direction=direction, wavelengths=wavelengths, dark=dark, flat=flat, settings=settings,
     )  # fmt: skip
-    order = batch.BatchOptions(given, box)
     if single:
-        report = shared.with_progress_bar(order.carry_out(snapshots[0], output))
-        typer.echo("\n".join([*report, f"Wrote {output}"]))
+        task = batch.Task(snapshots[0], output, given, box, in_batch=False)
+        _tell(shared.with_progress_bar(task.carry_out()), output)
         return
-    job = batch.run(snapshots, output, order, f".{kind}", overwrite, scheduler)
-    summary = shared.with_progress_bar(job)
+    options = batch.BatchOptions(given, box, f".{kind}", overwrite, scheduler)
+    summary = shared.with_progress_bar(batch.run(snapshots, output, options))
+    for line in warning_text.under_names(summary.warnings):
+        typer.echo(line, err=True)
     typer.echo("\n".join(summary.lines()))
-    if summary.failed:
-        raise InputError(f"{len(summary.failed)} of the snapshots failed.")
+    if summary.stopped or summary.failed:
+        raise InputError(summary.stopped or f"{len(summary.failed)} of the snapshots failed.")
 
 
 def calibrate(
@@ -132,7 +138,14 @@ def calibrate(
         settings=Overrides(quality=quality, noise=noise, device=device),
     )  # fmt: skip
     capture, settings = gather(snapshot, inputs)
-    io.check_output(output, (io.PROFILE_SUFFIX,), [snapshot, mask, dark, flat], overwrite)
+    io.check_output(output, (io.PROFILE_SUFFIX,), [snapshot, *inputs.files], overwrite)
     prepared = shared.with_progress_bar(stack.calibrate(capture, settings))
     io.write_profile(output, prepared.instrument, settings)
-    typer.echo("\n".join([*prepared.report, f"Wrote {output}"]))
+    _tell(prepared, output)
+
+
+def _tell(outcome: Prepared | Reconstruction, output: Path) -> None:
+    """The warnings come last, where they are seen."""
+    typer.echo("\n".join([*outcome.report, f"Wrote {output}"]))
+    for line in warning_text.marked(outcome.warnings):
+        typer.echo(line, err=True)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from napari_psr_sci.core.arrays import Array
 from napari_psr_sci.core.cube import Cube
@@ -31,6 +31,8 @@ class Capture:
         Another method's reconstruction, in any unit, to refine in place of our prediction.
     time_step : float, optional
         Seconds from one frame of a stack to the next.
+    frame_files : dict, optional
+        The files in which a ``"dark"`` or ``"flat"`` frame was found, if they were looked for.
 
     Examples
     --------
@@ -52,3 +54,13 @@ class Capture:
     truth: Cube | None = None
     estimate: Cube | None = None
     time_step: float | None = None
+    frame_files: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def found_files(self) -> list[str]:
+        """The inputs that were found near the snapshot, which no output may replace."""
+        return [file for file in (self.mask_file, *self.frame_files.values()) if file]
+
+    def describe_frames(self) -> list[str]:
+        """A sentence for each dark or flat frame that was found."""
+        return [f"The {name} frame is {file}." for name, file in self.frame_files.items()]

@@ -24,6 +24,7 @@ from napari_psr_sci.io._formats import (
 from napari_psr_sci.io._outputs import check_empty, check_output, discard_drafts, spare_inputs
 from napari_psr_sci.io._paths import PathLike, atomic, locate, stem, visible
 from napari_psr_sci.io._profile import PROFILE_SUFFIX, read_profile, write_profile
+from napari_psr_sci.io._sensor_frames import with_nearby_frames
 from napari_psr_sci.io._table import read_spectra, write_spectra
 from napari_psr_sci.io._units import nanometres
 
@@ -57,6 +58,7 @@ __all__ = [
     "stem",
     "stored_geometry",
     "visible",
+    "with_nearby_frames",
     "write_capture",
     "write_cube",
     "write_picture",

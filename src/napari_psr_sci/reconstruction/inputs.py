@@ -63,7 +63,7 @@ class Inputs:
 
 
 def gather(snapshot: Source | Capture, inputs: Inputs) -> tuple[Capture, Settings]:
-    """Read whatever is given by path. A snapshot's file finds its own mask."""
+    """Read whatever is given by path. A snapshot's file finds its own mask, dark and flat."""
     instrument, settings = inputs.read()
     if isinstance(snapshot, str | os.PathLike):
         capture = io.read_capture(snapshot, instrument)
@@ -79,7 +79,10 @@ def gather(snapshot: Source | Capture, inputs: Inputs) -> tuple[Capture, Setting
         capture = replace(capture, mask_name=os.path.basename(named))
     if inputs.refine is not None:
         capture = replace(capture, estimate=as_cube(inputs.refine, prefer="pred"))
-    return replace(capture, instrument=inputs.applied_to(capture.instrument)), settings
+    capture = replace(capture, instrument=inputs.applied_to(capture.instrument))
+    if isinstance(snapshot, str | os.PathLike):
+        capture = io.with_nearby_frames(capture, io.locate(snapshot)[0])
+    return capture, settings
 
 
 def as_cube(cube: Source | Cube, prefer: str) -> Cube:

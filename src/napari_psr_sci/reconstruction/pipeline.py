@@ -141,14 +141,14 @@ def _provenance(
 ) -> dict[str, Any]:
     instrument = capture.instrument
     inputs = {
-        "snapshot": _identify(capture.snapshot, capture.snapshot_name),
-        "mask": _identify(instrument.mask, capture.mask_name),
+        "snapshot": identify(capture.snapshot, capture.snapshot_name),
+        "mask": identify(instrument.mask, capture.mask_name),
     }
     for name, frame in (("dark", instrument.dark), ("flat", instrument.flat)):
         if frame is not None:
-            inputs[name] = _identify(frame, name)
+            inputs[name] = identify(frame, name)
     if capture.estimate:
-        inputs["refined"] = _identify(capture.estimate.data, "cube")
+        inputs["refined"] = identify(capture.estimate.data, "cube")
     calibration = prepared.instrument.calibration
     shown = {"device": str(device), "model": settings.model and Path(settings.model).name}
     return {
@@ -165,7 +165,7 @@ def _provenance(
     }
 
 
-def _identify(array: Array, name: str) -> dict[str, Any]:
+def identify(array: Array, name: str) -> dict[str, Any]:
     values = np.ascontiguousarray(array, np.float32)
     return {
         "name": name,

@@ -5,14 +5,15 @@ from __future__ import annotations
 import math
 import shutil
 import tempfile
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
+from typing import TypeVar
 
 import numpy as np
 import pooch
 import psutil
 
-from napari_psr_sci.calibration.defects import is_empty
 from napari_psr_sci.calibration.fitting import Prepared
 from napari_psr_sci.core.arrays import Floats
 from napari_psr_sci.core.capture import Capture
@@ -20,8 +21,11 @@ from napari_psr_sci.core.region import Region
 from napari_psr_sci.core.result import Reconstruction
 from napari_psr_sci.errors import InputError
 from napari_psr_sci.progress import Job, Progress, relay
-from napari_psr_sci.reconstruction import memory, pipeline
+from napari_psr_sci.reconstruction import memory, pipeline, warning_text
+from napari_psr_sci.reconstruction.ranking import merit, shortlist
 from napari_psr_sci.settings import Settings
+
+T = TypeVar("T", Prepared, Reconstruction)
 
 _ARRAYS = (
     "cube",
@@ -34,68 +38,105 @@ _ARRAYS = (
     "subspace_after",
 )
 _MEMORY_SHARE = 0.25
+_MOST_CALIBRATIONS = 3
+_NO_LIGHT = "There is no light, so the cube is zero. Check that the camera dropped no frame."
 
 
 def run(capture: Capture, settings: Settings, region: Region | None = None) -> Job[Reconstruction]:
-    """Reconstruct each frame. The mask and black level are calibrated once, on the brightest.
+    """Reconstruct each frame. The mask and black level are calibrated once, on a good one.
 
-    A frame with no light gives a cube of zeros. Results too large for memory go to temporary files.
+    A frame with no light gives zeros, and one that cannot be used gives NaN; a warning names both.
+    Results too large for memory go to temporary files.
     """
     work = _run_frames if capture.snapshot.ndim == 3 else pipeline.run
     with memory.reused():
-        return (yield from work(capture, settings, region))
+        result = yield from work(capture, settings, region)
+    return _with_found_frames(result, capture)
+
+
+def calibrate(capture: Capture, settings: Settings) -> Job[Prepared]:
+    """Only the calibration that `run` would make."""
+    work = partial(pipeline.calibrate, settings=settings)
+    if capture.snapshot.ndim != 3:
+        prepared = yield from work(capture)
+    else:
+        _, prepared = yield from _on_best_frame(capture, work)
+    return _with_found_frames(prepared, capture)
+
+
+def _with_found_frames(outcome: T, capture: Capture) -> T:
+    return replace(outcome, report=[*capture.describe_frames(), *outcome.report])
 
 
 def _run_frames(capture: Capture, settings: Settings, region: Region | None) -> Job[Reconstruction]:
     if capture.estimate:
         raise InputError("A given cube is refined against one snapshot, not a stack.")
-    frames = capture.snapshot
-    order = list(range(len(frames)))
-    order.insert(0, order.pop(_brightest(capture)))
-    first, arrays = None, {}
-    for done, index in enumerate(order):
-        frame = np.asarray(frames[index])
-        if first and is_empty(frame):
-            continue
-        job = pipeline.run(replace(capture, snapshot=frame), settings, region)
-        result = yield from relay(job, partial(_within, done, len(order)))
-        if first is None:
-            first, arrays = result, _allocate(result, len(order))
-            capture = replace(capture, instrument=result.instrument)
-            settings = replace(
-                settings, calibrate=False, black_level=result.provenance["black_level"]
-            )
+    frames, count = capture.snapshot, len(capture.snapshot)
+    job = _on_best_frame(capture, partial(pipeline.run, settings=settings, region=region))
+    best, first = yield from relay(job, partial(_within, 0, count))
+    calibrated = replace(capture, instrument=first.instrument)
+    settings = replace(settings, calibrate=False, black_level=first.provenance["black_level"])
+    arrays, floor = _allocate(first, count), np.nanmin(frames[best])
+    preview = partial(replace, first.as_cube(), data=arrays["cube"])
+    warnings: dict[int, list[str]] = {}
+    missing = []
+
+    def store(index: int, result: Reconstruction) -> None:
+        warnings[index] = result.warnings
         for name, array in arrays.items():
             array[index] = getattr(result, name)
-        preview = partial(replace, first.as_cube(), data=arrays["cube"])
-        yield Progress(
-            (done + 1) / len(order),
-            f"Frame {done + 1} of {len(order)} is done",
-            preview,
-            settled=True,
+
+    for done, index in enumerate([best, *range(best), *range(best + 1, count)]):
+        frame = np.asarray(frames[index])
+        if index == best:
+            store(index, first)
+        elif frame.min() == frame.max() <= max(floor, 0):
+            warnings[index] = [_NO_LIGHT]
+        else:
+            work = pipeline.run(replace(calibrated, snapshot=frame), settings, region)
+            try:
+                store(index, (yield from relay(work, partial(_within, done, count))))
+            except InputError as error:
+                warnings[index] = [f"Marked as missing (NaN). {error}"]
+                missing.append(index)
+                for array in arrays.values():
+                    array[index] = np.nan
+        message = f"Frame {done + 1} of {count} is done"
+        yield Progress((done + 1) / count, message, preview, settled=True)
+
+    merged = warning_text.by_frames(warnings)
+    if first.warnings and count > 1:
+        merged.append(
+            f"The stack is calibrated on frame {best}, as no frame that was tried is free of "
+            "warnings. Any doubt about the mask or geometry there holds for every frame."
         )
-    assert first is not None
-    provenance = first.provenance | {"frames": len(order), "calibrated_on_frame": order[0]}
-    return replace(first, provenance=provenance, **arrays)  # type: ignore[arg-type]
+    snapshots = pipeline.identify(frames, capture.snapshot_name)
+    provenance = first.provenance | {
+        "inputs": first.provenance["inputs"] | {"snapshot": snapshots},
+        "frames": count,
+        "calibrated_on_frame": best,
+        "missing_frames": missing,
+        "warnings": merged,
+    }
+    return replace(first, warnings=merged, provenance=provenance, **arrays)  # type: ignore[arg-type]
 
 
-def calibrate(capture: Capture, settings: Settings) -> Job[Prepared]:
-    """Only the calibration that `run` would make."""
-    if capture.snapshot.ndim == 3:
-        capture = replace(capture, snapshot=capture.snapshot[_brightest(capture)])
-    return pipeline.calibrate(capture, settings)
-
-
-def _brightest(capture: Capture) -> int:
-    """The frame of a stack with the most contrast."""
-    return int(
-        np.argmax(
-            [
-                np.nan_to_num(np.asarray(frame, float), posinf=0, neginf=0).std()
-                for frame in capture.snapshot
-            ]
-        )
-    )
+def _on_best_frame(capture: Capture, work: Callable[[Capture], Job[T]]) -> Job[tuple[int, T]]:
+    """Try the likeliest frames until one gives no warning. Failing that, take the fewest."""
+    outcomes: list[tuple[int, T]] = []
+    refusals = []
+    for index in shortlist([merit(frame) for frame in capture.snapshot]):
+        try:
+            outcome = yield from work(replace(capture, snapshot=capture.snapshot[index]))
+        except InputError as error:
+            refusals.append(error)
+            continue
+        outcomes.append((index, outcome))
+        if not outcome.warnings or len(outcomes) == _MOST_CALIBRATIONS:
+            break
+    if not outcomes:
+        raise refusals[0] if refusals else InputError("The stack has no frames.")
+    return min(outcomes, key=lambda pair: len(pair[1].warnings))
 
 
 def _within(done: int, count: int, event: Progress) -> Progress:

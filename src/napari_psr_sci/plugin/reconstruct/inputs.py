@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import fields
 from itertools import permutations
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -48,9 +49,11 @@ def capture_of(snapshot: Image | None, mask: Image | None, **known: Any) -> Capt
     assert snapshot is not None
     assert mask is not None
     size, time_step = sampling(snapshot.metadata, snapshot.scale, snapshot.units)
-    return Capture(
+    capture = Capture(
         values_of(snapshot), instrument, snapshot.name, mask.name, size, time_step=time_step
     )
+    file = record_of(snapshot.metadata).get("file") or snapshot.source.path
+    return io.with_nearby_frames(capture, Path(file)) if file else capture
 
 
 def describe_geometry(snapshot: Image | None, mask: Image | None, **known: Any) -> str:

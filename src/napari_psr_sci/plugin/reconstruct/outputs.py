@@ -144,8 +144,9 @@ class Outputs:
         """Three signed channels at twice the size, as a picture about mid-grey."""
         assert self.result is not None
         assert self.result.subspace_before is not None
-        reach = 4 * float(self.result.subspace_before.std()) or 1.0
-        picture = np.moveaxis(127.5 * (1 + data / reach), -3, -1).clip(0, 255).astype(np.uint8)
+        reach = 4 * float(np.nanstd(self.result.subspace_before)) or 1.0
+        levels = 127.5 * (1 + np.nan_to_num(data) / reach)
+        picture = np.moveaxis(levels, -3, -1).clip(0, 255).astype(np.uint8)
         scale = np.divide(self._place["scale"], 2)
         corner = self._place["translate"] - self._place["rotate"] @ scale / 2
         place = self._place | {"scale": tuple(scale), "translate": tuple(corner)}

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import time
-from dataclasses import replace
+from dataclasses import asdict, replace
 from typing import TYPE_CHECKING, Any
 
 from magicgui.widgets import Container, PushButton
@@ -12,7 +12,6 @@ from napari_psr_sci import io
 from napari_psr_sci.analysis.colour import colour_picture
 from napari_psr_sci.core.arrays import Array
 from napari_psr_sci.core.capture import Capture
-from napari_psr_sci.core.instrument import Instrument
 from napari_psr_sci.core.region import Region
 from napari_psr_sci.core.result import Reconstruction
 from napari_psr_sci.errors import InputError
@@ -27,9 +26,11 @@ from napari_psr_sci.plugin.reconstruct import inputs
 from napari_psr_sci.plugin.reconstruct.batch_panel import BatchPanel
 from napari_psr_sci.plugin.reconstruct.outputs import EXTRAS, Outputs
 from napari_psr_sci.plugin.reconstruct.settings_form import SettingsForm
+from napari_psr_sci.plugin.reconstruct.warning_box import WarningBox
 from napari_psr_sci.plugin.runner import Runner
 from napari_psr_sci.progress import Job, Progress
-from napari_psr_sci.settings import Settings
+from napari_psr_sci.reconstruction.inputs import Inputs
+from napari_psr_sci.settings import Overrides, Settings
 
 if TYPE_CHECKING:
     from napari.components import ViewerModel
@@ -48,14 +49,19 @@ class ReconstructWidget(Container[Any]):
             viewer, lambda layer: hasattr(layer, "nshapes"), "whole scene", label="Region",
             tooltip="For a quick look, reconstruct only the box round a Shapes layer's shapes.",
         )  # fmt: skip
-        self.dark = LayerChoice(viewer, is_image, "none", label="Dark frame")
-        self.flat = LayerChoice(viewer, is_image, "none", label="Flat frame")
+        self.dark, self.flat = (
+            LayerChoice(
+                viewer, is_image, "the folder's, if any", label=f"{name.title()} frame",
+                tooltip=f"With no layer chosen, a file named {name} beside the snapshot is used.",
+            )
+            for name in ("dark", "flat")
+        )  # fmt: skip
         self.refine = LayerChoice(
             viewer, could_be_cube, "our prediction", label="Refine",
             tooltip="Another method's cube of this snapshot, to refine in place of our prediction.",
         )  # fmt: skip
         self.geometry, self.settings = GeometryForm("inferred"), SettingsForm()
-        self.inferred = Message()
+        self.inferred, self.warnings = Message(), WarningBox(viewer)
         self.run_button = PushButton(text="Reconstruct")
         self.runner = Runner(self.run_button)
         button = self.runner.message.button
@@ -69,7 +75,7 @@ class ReconstructWidget(Container[Any]):
             self._ask_to_save,
             "Save the last run's calibrated instrument, and the settings.",
         )
-        self.batch = BatchPanel(self.runner, self._stated)
+        self.batch = BatchPanel(self.runner, self.warnings, self._stated)
         self._parts = [
             form(self.snapshot, self.mask, self.region, self.settings.quality, self.settings.model),
             form(self.inferred, self.run_button, self.runner.widget, self._extras, labels=False),
@@ -94,7 +100,8 @@ class ReconstructWidget(Container[Any]):
             folded("Batch", self.batch.widget),
         )
         column.setMinimumWidth(290)
-        self.native.layout().addWidget(column)
+        self.native.layout().addWidget(self.warnings)
+        self.native.layout().addWidget(column, stretch=1)
 
         self.run_button.clicked.connect(self.run)
         for control in (self.snapshot, self.mask, *self.geometry.widgets):
@@ -111,6 +118,7 @@ class ReconstructWidget(Container[Any]):
     def run(self) -> None:
         if self.runner.busy:
             return
+        self.warnings.clear()
         with self.runner.message.catching():
             snapshot, mask = self.snapshot.value, self.mask.value
             capture = inputs.capture_of(snapshot, mask, **self._known())
@@ -154,9 +162,9 @@ class ReconstructWidget(Container[Any]):
         frames = {name: inputs.values_of(layer) for name, layer in self._frames().items()}
         return self.geometry.known() | frames
 
-    def _stated(self) -> tuple[Instrument | None, dict[str, Any], Settings]:
+    def _stated(self) -> Inputs:
         mask = None if self.mask.value is None else inputs.instrument_of(self.mask.value)
-        return mask, self._known(), self.settings.value
+        return Inputs(mask, settings=Overrides(**asdict(self.settings.value)), **self._known())
 
     def _last(self) -> Reconstruction:
         if self.result is None:
@@ -207,7 +215,9 @@ class ReconstructWidget(Container[Any]):
     ) -> None:
         outputs.finish(result, picture)
         self._outputs, self._extras.enabled = outputs, True
-        self.runner.message.say("\n".join([f"Done in {seconds:.1f} s.", *result.report]))
+        self.warnings.follow_selection()
+        done = f"Done in {seconds:.1f} s{', with the warnings above' * bool(result.warnings)}."
+        self.runner.message.say("\n".join([done, *result.report]))
         controls.dock_spectrum(self._viewer)
 
     def _abandon(self, outputs: Outputs) -> None:

@@ -1,3 +1,4 @@
+import errno
 import json
 import subprocess
 import sys
@@ -23,7 +24,9 @@ def run(tmp_path, monkeypatch, capsys, capture):
         with pytest.raises(SystemExit) as end:
             cli.main()
         assert bool(end.value.code) == fails, end.value.code
-        return str(end.value.code) if fails else capsys.readouterr().out
+        printed = capsys.readouterr()
+        run.stderr = printed.err.splitlines()
+        return str(end.value.code) if fails else printed.out
 
     return run
 
@@ -90,11 +93,39 @@ def test_benchmark_runs_a_peer_on_the_same_captures(run, tmp_path, monkeypatch):
     assert ours.split()[-4:-2] == theirs.split()[-4:-2]
 
 
-def test_one_bad_filefile_does_not_stop_the_rest(run, tmp_path):
+def test_one_bad_file_does_not_stop_the_rest(run, tmp_path):
     (tmp_path / "bad.mat").write_bytes(b"MATLAB")
     message = run("reconstruct bad.mat shot.mat --quality fast -o cubes", fails=True)
     assert "1 of the snapshots failed" in message
     assert [path.name for path in (tmp_path / "cubes").iterdir()] == ["shot.ome.tif"]
+
+
+@pytest.mark.parametrize(
+    ("command", "heading"),
+    [
+        ("reconstruct shot.mat -o out.npy", []),
+        ("calibrate shot.mat -o rig.psrsci", []),
+        ("reconstruct shot.mat -o cubes", ["shot.mat:"]),
+    ],
+)
+def test_warnings_go_to_stderr(run, warn, command, heading):
+    warn(lambda _: ["Look again.", "And again."])
+    assert "again" not in run(f"{command} --quality fast")
+    assert run.stderr == [*heading, "Warning: Look again.", "Warning: And again."]
+
+
+def test_a_batch_that_stops_says_why_and_fails(run, monkeypatch):
+    def refuse(*_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr(io, "write_cube", refuse)
+    for output in ("cubes", "out.npy"):
+        assert "is full" in run(f"reconstruct shot.mat --quality fast -o {output}", fails=True)
+
+
+def test_a_dark_frame_that_was_found_is_never_overwritten(run, capture):
+    np.save("dark.npy", np.zeros_like(capture.snapshot))
+    assert "is an input" in run("reconstruct shot.mat -o dark.npy --overwrite", fails=True)
 
 
 def test_nothing_is_overwritten_unasked_and_inputs_never(run, tmp_path, scene):
