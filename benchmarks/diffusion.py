@@ -31,7 +31,7 @@ from napari_psr_sci.models.builtin.residual import ResidualSubspace
 from napari_psr_sci.models.families import BuiltinFamily
 from napari_psr_sci.models.store import load_model
 from napari_psr_sci.physics.measurement import Measurement
-from napari_psr_sci.training.material import hold_out
+from napari_psr_sci.training.sources import hold_out
 
 NETWORKS = load_model(torch.device("cpu"), torch.float32, MODEL)
 DEFAULT = BuiltinFamily.presets["balanced"]

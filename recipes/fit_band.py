@@ -11,16 +11,16 @@ import numpy as np
 
 import napari_psr_sci as psr
 from napari_psr_sci.datasets.folders import read_cubes
-from napari_psr_sci.training.plan import read_plan
+from napari_psr_sci.training.config import read_config
 
-model, plan = Path(sys.argv[1]), read_plan(Path(__file__).with_name("builtin.toml"))
+model, recipe = Path(sys.argv[1]), read_config(Path(__file__).with_name("builtin.toml"))
 config = json.loads((model / "config.json").read_text())
 presets = {"predictor": "balanced"} | ({"quick": "fast"} if "quick" in config else {})
 ratios = {network: [] for network in presets}
-for index, cube in enumerate(read_cubes(plan.cubes, plan.only).values()):
+for index, cube in enumerate(read_cubes(recipe.cubes, recipe.only).values()):
     halved = psr.Cube(cube.data.reshape(31, 256, 2, 256, 2).mean((2, 4)), cube.wavelengths)
     noise = 0.03 * (index % 2)
-    capture = psr.simulate(halved, plan.masks[0], wavelengths="tsa", shot_noise=noise)
+    capture = psr.simulate(halved, recipe.masks[0], wavelengths="tsa", shot_noise=noise)
     for network, quality in presets.items():
         result = psr.reconstruct(
             capture, model=model, quality=quality, steps=0, noise=noise, calibrate=False

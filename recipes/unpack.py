@@ -1,4 +1,4 @@
-"""Unpack the packed training data into recipes/data, where the plans look for it.
+"""Unpack the packed training data into recipes/data, where builtin.toml looks for it.
 
 python recipes/unpack.py FOLDER
 

@@ -24,9 +24,27 @@ jobs:
           python-version: ${{ matrix.python }}
       - run: .ci/run
 
+  other-systems:
+    runs-on: ${{ matrix.os }}
+    timeout-minutes: 60
+    strategy:
+      fail-fast: false
+      matrix:
+        os: [windows-latest, macos-latest]
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-python@v5
+        with:
+          python-version: "3.13"
+      # napari needs OpenGL, which the Windows runner lacks.
+      - uses: pyvista/setup-headless-display-action@v3
+      - run: pip install -e ".[test]"
+      - run: psr-sci doctor
+      - run: pytest
+
   build:
     if: github.ref_type == 'tag'
-    needs: test
+    needs: [test, other-systems]
     runs-on: ubuntu-latest
     steps:
       - uses: actions/checkout@v4

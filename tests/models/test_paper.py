@@ -30,10 +30,11 @@ from napari_psr_sci.physics.measurement import Measurement
 from napari_psr_sci.physics.operator import Cassi
 from napari_psr_sci.progress import finish
 from napari_psr_sci.training import run
+from napari_psr_sci.training.config import TrainConfig
 from napari_psr_sci.training.data import Data
 from napari_psr_sci.training.loop import Clock, optimise
-from napari_psr_sci.training.paper_syllabus import PaperSyllabus
-from napari_psr_sci.training.plan import PAPER_MINUTES, TrainConfig
+from napari_psr_sci.training.paper_task import PaperTask
+from napari_psr_sci.training.schedule import scheduled
 
 CPU, SHIFTS = torch.device("cpu"), tuple(range(0, 56, 2))
 
@@ -244,7 +245,7 @@ def test_what_the_papers_models_cannot_do_is_refused(paper_models, scene, small,
     with pytest.raises(psr.InputError, match="cannot be adapted"):
         psr.adapt(tmp_path / "new", snapshots=[small], model=paper_models[0])
     with pytest.raises(psr.InputError, match="has no refiner to train"):
-        TrainConfig(start=str(paper_models[0])).lasting(1, "refiner")
+        scheduled(TrainConfig(start=str(paper_models[0])), 1, "refiner")
 
 
 def test_too_little_memory_is_refused_before_the_work(paper_models, small, monkeypatch):
@@ -254,7 +255,7 @@ def test_too_little_memory_is_refused_before_the_work(paper_models, small, monke
 
 
 @pytest.fixture(scope="module")
-def plan(paper_files, tmp_path_factory):
+def config(paper_files, tmp_path_factory):
     """For a model that was imported without the authors' own three files."""
     folder = tmp_path_factory.mktemp("training")
     (folder / "cubes").mkdir()
@@ -270,42 +271,42 @@ def plan(paper_files, tmp_path_factory):
     return TrainConfig(folder / "cubes", masks=masks, start=start, batch=(1, 32, 32), scenes=4)
 
 
-@pytest.mark.parametrize("name", PAPER_MINUTES)
-def test_each_phase_lowers_its_loss(plan, name):
-    plan = PaperSyllabus.sized(plan.lasting(1), CPU)
-    batch, clock = Data(plan, CPU, seed=0, plain=True).validation[0], Clock(1e6, spent=4e5)
-    phase = PaperSyllabus(plan, "", None, {}).begin(name, clock, CPU, torch.float32)
+@pytest.mark.parametrize("name", PaperTask.minutes)
+def test_each_phase_lowers_its_loss(config, name):
+    config = PaperTask.sized(scheduled(config, 1), CPU)
+    batch, clock = Data(config, CPU, seed=0, ideal=True).validation[0], Clock(1e6, spent=4e5)
+    phase = PaperTask(config, "", None).begin(name, clock, CPU, torch.float32)
 
     def loss():
         torch.manual_seed(0)
         return phase.loss(batch)
 
-    steps = optimise(phase.optimiser, [loss], 2e-4, clock, replay=False)
+    steps = optimise(phase.optimiser, [loss], 2e-4, clock, capturable=False)
     first, *_, last = (next(steps) for _ in range(10))
     assert last < 0.97 * first
 
 
-def test_the_four_phases_make_a_model_and_go_on_after_a_cut(plan, small, tmp_path):
+def test_the_four_phases_make_a_model_and_go_on_after_a_cut(config, small, tmp_path):
     with pytest.raises(psr.InputError, match="until psr-sci train has trained its urse and"):
-        psr.reconstruct(small, model=plan.start)
+        psr.reconstruct(small, model=config.start)
     with pytest.raises(psr.InputError, match="Give the mask"):
-        finish(run.train(replace(plan, masks=()), tmp_path, "cpu"))
-    plan, folder = plan.lasting(0.005), tmp_path / "mine"
-    job = run.train(plan, folder, "cpu")
+        finish(run.train(replace(config, masks=()), tmp_path, "cpu"))
+    config, folder = scheduled(config, 0.005), tmp_path / "mine"
+    job = run.train(config, folder, "cpu")
     next(event for event in job if event.message.startswith("joint"))
     job.close()
     encoder = under(load_file(folder / "urse.safetensors"), "encode.")
-    report = finish(run.train(plan, folder, "cpu"))
-    assert [line.split(":")[0] for line in report] == list(PAPER_MINUTES)
+    report = finish(run.train(config, folder, "cpu"))
+    assert [line.split(":")[0] for line in report] == list(PaperTask.minutes)
     torch.testing.assert_close(under(load_file(folder / "urse.safetensors"), "encode."), encoder)
 
-    before, after = (load_file(f"{each}/refiner.safetensors") for each in (plan.start, folder))
+    before, after = (load_file(f"{each}/refiner.safetensors") for each in (config.start, folder))
     changed = {key.split(".")[0] for key in before if not before[key].equal(after[key])}
     assert changed == {"vae", "controlnet"}
     assert json.loads((folder / "config.json").read_text())["untrained"] == []
     assert np.isfinite(psr.reconstruct(small, model=folder, steps=3).cube).all()
 
 
-def test_training_cannot_start_from_a_family_without_networks(plan, tmp_path):
+def test_training_cannot_start_from_a_family_without_networks(config, tmp_path):
     with pytest.raises(psr.InputError, match="gap-tv is not a model folder"):
-        finish(run.train(replace(plan, start="gap-tv"), tmp_path, "cpu"))
+        finish(run.train(replace(config, start="gap-tv"), tmp_path, "cpu"))

@@ -2,8 +2,8 @@ import pytest
 import torch
 
 from napari_psr_sci.training.batches import Simulator
-from napari_psr_sci.training.plan import RIGS, Rig
-from napari_psr_sci.training.scenes import Painter
+from napari_psr_sci.training.config import RIGS, Rig
+from napari_psr_sci.training.scenes import SceneGenerator
 from napari_psr_sci.training.textures import Textures
 
 
@@ -45,7 +45,7 @@ def test_some_lamps_are_nearly_all_lines():
 def test_sparse_scenes_are_mostly_black():
     torch.manual_seed(0)
     textures = Textures(128, torch.device("cpu"), 0)
-    painter = Painter(textures, [torch.rand(31, 32, 32)], [], torch.empty(0, 31))
-    scenes = torch.stack([painter.sparse().sum(0) for _ in range(8)])
+    generator = SceneGenerator(textures, [torch.rand(31, 32, 32)], [], torch.empty(0, 31))
+    scenes = torch.stack([generator.sparse().sum(0) for _ in range(8)])
     assert scenes.amax((1, 2)).min() > 0.1
     assert (scenes < 0.02 * scenes.amax((1, 2), keepdim=True)).float().mean() > 0.6

@@ -5,7 +5,7 @@ from scipy import stats
 
 from napari_psr_sci.physics.operator import Cassi
 from napari_psr_sci.training import optics
-from napari_psr_sci.training.plan import Rig
+from napari_psr_sci.training.config import Rig
 
 
 @pytest.fixture(autouse=True)

@@ -3,11 +3,14 @@ import socket
 import subprocess
 import sys
 import time
+from contextlib import nullcontext
 from dataclasses import replace
 
 import numpy as np
+import psutil
 import pytest
 import torch
+from safetensors.torch import save_file
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 import napari_psr_sci as psr
@@ -17,11 +20,13 @@ from napari_psr_sci.models import store
 from napari_psr_sci.models.builtin.predictor import QuickPredictor
 from napari_psr_sci.progress import finish
 from napari_psr_sci.training import run
+from napari_psr_sci.training.checkpoint import Checkpoint
+from napari_psr_sci.training.config import read_config
 from napari_psr_sci.training.data import Data
 from napari_psr_sci.training.loop import Clock, optimise
-from napari_psr_sci.training.muon import Muon
 from napari_psr_sci.training.objectives import OBJECTIVES
-from napari_psr_sci.training.plan import read_plan
+from napari_psr_sci.training.optimiser import Optimiser
+from napari_psr_sci.training.schedule import scheduled
 
 CPU = torch.device("cpu")
 TINY = """
@@ -35,17 +40,17 @@ average = 3
 
 
 @pytest.fixture
-def plan(tmp_path):
-    """The path of a plan for a tiny model, beside three cubes in three formats."""
+def toml(tmp_path):
+    """The path of a config for a tiny model, beside three cubes in three formats."""
     (tmp_path / "cubes").mkdir()
     for draw, name in zip(synthetic.SCENES.values(), ("a.mat", "b.hdr", "c.ome.tif"), strict=True):
         io.write_cube(tmp_path / "cubes" / name, draw(64))
-    (tmp_path / "plan.toml").write_text(TINY)
-    return tmp_path / "plan.toml"
+    (tmp_path / "config.toml").write_text(TINY)
+    return tmp_path / "config.toml"
 
 
-def command(plan, minutes):
-    options = ["--config", plan, "--minutes", minutes, "--device", "cpu", "-o", plan.parent / "out"]
+def command(toml, minutes):
+    options = ["--config", toml, "--minutes", minutes, "--device", "cpu", "-o", toml.parent / "out"]
     return ["-m", "napari_psr_sci", "train", *map(str, options)]
 
 
@@ -53,55 +58,57 @@ def clocks(folder):
     return json.loads((folder / "config.json").read_text())["training"]["clocks"]
 
 
-def test_each_rig_takes_its_share_of_the_batches(plan):
-    plan = read_plan(plan)
-    data = Data(plan, CPU, seed=0)
-    assert sorted(data.order) == [i for i, rig in enumerate(plan.rigs) for _ in range(rig.weight)]
-    assert [len(draw().truth[0]) for draw in data.draws] == [rig.bands for rig in plan.rigs]
+def test_each_rig_takes_its_share_of_the_batches(toml):
+    config = read_config(toml)
+    data = Data(config, CPU, seed=0)
+    assert sorted(data.order) == [i for i, rig in enumerate(config.rigs) for _ in range(rig.weight)]
+    assert [len(each.batch().truth[0]) for each in data.simulators()] == [
+        rig.bands for rig in config.rigs
+    ]
 
 
 @pytest.mark.parametrize("name", OBJECTIVES)
-def test_each_network_lowers_its_loss(plan, name):
-    batch = Data(read_plan(plan), CPU, seed=0).validation[0]
+def test_each_network_lowers_its_loss(toml, name):
+    batch = Data(read_config(toml), CPU, seed=0).validation[0]
     model = store.copied(replace(store.untrained([8, 8]), quick=QuickPredictor(2, [8, 8])), CPU)
-    optimiser = Muon(getattr(model, name).requires_grad_(True), torch.float32)
+    optimiser = Optimiser(getattr(model, name).requires_grad_(True), torch.float32)
 
     def loss():
         torch.manual_seed(0)
-        return OBJECTIVES[name][0](model, batch)
+        return OBJECTIVES[name].loss(model, batch)
 
     steps = optimise(optimiser, [loss], 3e-3, Clock(budget=1e6, spent=1e5))
     first, *_, last = (next(steps) for _ in range(20))
     assert last < first - 0.05
 
 
-def test_a_run_writes_curves_and_a_model_that_reconstructs(plan, capture):
-    folder = plan.parent / "mine"
-    report = finish(run.train(read_plan(plan).lasting(0.02), folder, "cpu"))
+def test_a_run_writes_curves_and_a_model_that_reconstructs(toml, capture):
+    folder = toml.parent / "mine"
+    report = finish(run.train(scheduled(read_config(toml), 0.02), folder, "cpu"))
     assert [line.split(":")[0] for line in report] == (names := ["predictor", "urse", "refiner"])
     curves = EventAccumulator(str(folder / "curves")).Reload()
     assert all(len(curves.Scalars(f"{name}/validation_psnr")) > 1 for name in names)
     result = psr.reconstruct(capture, model=folder)
     assert result.provenance["model"]["name"] == "mine"
     assert np.isfinite(result.cube).all()
-    assert finish(run.train(read_plan(plan).lasting(0.02), folder, "cpu")) == report
+    assert finish(run.train(scheduled(read_config(toml), 0.02), folder, "cpu")) == report
     with pytest.raises(psr.InputError, match="differs in minutes"):
-        finish(run.train(read_plan(plan).lasting(5), folder, "cpu"))
+        finish(run.train(scheduled(read_config(toml), 5), folder, "cpu"))
     with pytest.raises(psr.InputError, match="not empty"):
-        finish(run.train(read_plan(plan), plan.parent, "cpu"))
+        finish(run.train(read_config(toml), toml.parent, "cpu"))
 
 
 @pytest.mark.parametrize(
     ("network", "kept"), [("quick", True), ("urse", True), ("predictor", False)]
 )
-def test_the_fast_preset_never_ignores_a_training(plan, network, kept):
-    steps = replace(read_plan(plan), start="builtin").lasting(0.001, network)
-    finish(run.train(steps, plan.parent / "mine", "cpu"))
-    assert (store.read_model(plan.parent / "mine").quick is not None) == kept
+def test_the_fast_preset_never_ignores_a_training(toml, network, kept):
+    steps = scheduled(replace(read_config(toml), start="builtin"), 0.001, network)
+    finish(run.train(steps, toml.parent / "mine", "cpu"))
+    assert (store.read_model(toml.parent / "mine").quick is not None) == kept
 
 
-def test_a_killed_run_goes_on_where_it_was(plan):
-    folder, arguments = plan.parent / "out", [sys.executable, *command(plan, 0.05)]
+def test_a_killed_run_goes_on_where_it_was(toml):
+    folder, arguments = toml.parent / "out", [sys.executable, *command(toml, 0.05)]
     with subprocess.Popen(arguments) as process:
         while process.poll() is None and not (
             (folder / "config.json").exists() and "urse" in clocks(folder)
@@ -117,19 +124,60 @@ def test_a_killed_run_goes_on_where_it_was(plan):
     assert all(clock["spent"] >= clock["budget"] for clock in after.values())
 
 
-def test_two_processes_keep_the_same_weights(plan):
-    script = plan.with_name("rank.py")
+def test_a_resumed_run_holds_no_file_open_and_takes_up_its_optimiser(toml):
+    config, folder = scheduled(read_config(toml), 1, "urse"), toml.parent / "out"
+    counts = []
+    for _ in range(2):
+        job = run.train(config, folder, "cpu")
+        next(event for event in job if "step" in event.message)
+        job.close()
+        resumed = Checkpoint.open(folder, config)
+        counts.append([float(resumed.optimiser[key]) for key in ("count", "step")])
+        # macOS cannot list them.
+        mapped = getattr(psutil.Process(), "memory_maps", list)()
+        assert not [each.path for each in mapped if str(folder) in each.path]
+    assert counts == [[1, 1], [2, 2]]
+
+
+def test_a_run_of_another_release_is_refused_with_a_way_on(toml):
+    (folder := toml.parent / "out").mkdir()
+    save_file({"master": torch.ones(1)}, folder / "checkpoint.safetensors", {"run": '{"plan": {}}'})
+    with pytest.raises(psr.InputError, match="give that folder as --start"):
+        finish(run.train(read_config(toml), folder, "cpu"))
+
+
+@pytest.mark.parametrize("room", [32, 16])
+def test_a_batch_that_does_not_fit_shrinks_and_the_step_keeps_its_size(toml, monkeypatch, room):
+    seen, usual = [], OBJECTIVES["urse"]
+
+    def loss(model, batch):
+        if len(batch.truth) * batch.truth.shape[2] > room:
+            raise torch.OutOfMemoryError("CUDA out of memory.")
+        seen.append((len(batch.truth), batch.truth.shape[2]))
+        return usual.loss(model, batch)
+
+    monkeypatch.setitem(OBJECTIVES, "urse", usual._replace(loss=loss))
+    config = scheduled(replace(read_config(toml), batch=(3, 64, 32)), 1e-6, "urse")
+    refused = pytest.raises(torch.OutOfMemoryError) if room < 32 else nullcontext()
+    with pytest.warns(UserWarning, match="the batch is now"), refused:
+        finish(run.train(config, toml.parent / "out", "cpu"))
+    assert seen == [(1, 32)] * 6 * (room == 32)
+
+
+def test_two_processes_keep_the_same_weights(toml):
+    script = toml.with_name("rank.py")
     script.write_text(f"""
 import os, pathlib, sys, torch
 from napari_psr_sci.progress import finish
-from napari_psr_sci.training import muon, plan, run
-seen, step = [], muon.Muon.step
+from napari_psr_sci.training import optimiser, run, schedule
+from napari_psr_sci.training.config import read_config
+seen, step = [], optimiser.Optimiser.step
 def watched(self):
     step(self)
     seen.append(float(self.state["master"].double().sum()))
-muon.Muon.step = watched
-path = pathlib.Path({str(plan)!r})
-finish(run.train(plan.read_plan(path).lasting(0.03), path.with_name("out"), "cpu"))
+optimiser.Optimiser.step = watched
+path = pathlib.Path({str(toml)!r})
+finish(run.train(schedule.scheduled(read_config(path), 0.03), path.with_name("out"), "cpu"))
 assert not {{"napari", "qtpy"}} & set(sys.modules)
 path.with_name("rank" + os.environ["RANK"]).write_text(repr([seen, torch.initial_seed()]))
 """)
@@ -139,7 +187,7 @@ path.with_name("rank" + os.environ["RANK"]).write_text(repr([seen, torch.initial
         f"-m torch.distributed.run --nproc-per-node 2 --master-addr 127.0.0.1 --master-port {port}"
     )
     subprocess.run([sys.executable, *launch.split(), script], check=True, timeout=300)
-    first, second = (json.loads(plan.with_name(f"rank{n}").read_text()) for n in (0, 1))
+    first, second = (json.loads(toml.with_name(f"rank{n}").read_text()) for n in (0, 1))
     assert first[0] == second[0]
     assert len(set(first[0])) >= 3
     assert first[1] != second[1]
@@ -150,12 +198,14 @@ path.with_name("rank" + os.environ["RANK"]).write_text(repr([seen, torch.initial
     [
         ("minute = 3", "unknown keys: minute"),
         ("minutes = 3", "wrong kind"),
-        ("minutes = {unet = 3}", "minutes takes"),
+        ("minutes = {unet = 3}", "has no unet to train"),
+        ("minutes = {urse = -1}", "minutes takes"),
+        ("accumulate = 0", "whole numbers"),
         ("batch = [2, 20, 32]", "multiples of 16"),
         ("cubes = ", "not TOML"),
     ],
 )
-def test_a_bad_plan_is_refused_with_its_cause(plan, text, cause):
-    plan.write_text(text)
+def test_a_bad_config_is_refused_with_its_cause(toml, text, cause):
+    toml.write_text(text)
     with pytest.raises(psr.InputError, match=cause):
-        read_plan(plan)
+        scheduled(read_config(toml))

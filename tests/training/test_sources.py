@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 
 import napari_psr_sci as psr
-from napari_psr_sci.training.material import read_photos
+from napari_psr_sci.training.sources import read_photos
 
 RAMP = np.arange(256).reshape(16, 16)
 

@@ -22,7 +22,9 @@ _Folder = Annotated[Path, Option("--output", "-o", help="The model folder to wri
 def train(
     output: _Folder,
     cubes: Annotated[Path | None, Argument(help="A folder of cubes.")] = None,
-    config: Annotated[Path | None, Option(metavar="FILE", help="A TOML plan.")] = None,
+    config: Annotated[
+        Path | None, Option(metavar="FILE", help="A TOML file of more settings.")
+    ] = None,
     network: Annotated[
         Literal["all", "predictor", "urse", "refiner", "quick", "vae", "joint", "controlnet"],
         Option(help="Which to train. The last three are of the paper's models."),
@@ -37,19 +39,19 @@ def train(
     device: shared.Where = "auto",
 ) -> None:
     """Train the networks on a folder of cubes. The same command goes on after a kill."""
-    from napari_psr_sci.training.plan import TrainConfig, read_plan
-
-    plan = read_plan(config) if config else TrainConfig()
-    plan = replace(
-        plan, cubes=cubes or plan.cubes, start=start or plan.start, masks=tuple(mask or plan.masks)
-    )
-    plan = plan.lasting(minutes, None if network == "all" else network)
     if not (find_spec("accelerate") and find_spec("tensorboard")):
         raise InputError('Training needs two more packages: pip install "napari-psr-sci[train]"')
     from napari_psr_sci.training import run
+    from napari_psr_sci.training.config import TrainConfig, read_config
+    from napari_psr_sci.training.schedule import scheduled
 
+    read = read_config(config) if config else TrainConfig()
+    stated = replace(
+        read, cubes=cubes or read.cubes, start=start or read.start, masks=tuple(mask or read.masks)
+    )
+    stated = scheduled(stated, minutes, None if network == "all" else network)
     first = os.environ.get("RANK", "0") == "0"
-    report = shared.with_progress_bar(run.train(plan, output, device), shown=first)
+    report = shared.with_progress_bar(run.train(stated, output, device), shown=first)
     if first:
         typer.echo("\n".join([*report, f"Wrote {output}"]))
 

@@ -29,7 +29,7 @@ from napari_psr_sci.settings import Settings
 if TYPE_CHECKING:
     from napari.components import ViewerModel
 
-    from napari_psr_sci.training.adapt import Adaptation, Lesson
+    from napari_psr_sci.training.adapt import Adaptation, AdaptProgress
 
 
 class AdaptWidget(Container[Any]):
@@ -37,7 +37,7 @@ class AdaptWidget(Container[Any]):
         super().__init__(labels=False)
         self._viewer = viewer = attach(napari_viewer)
         self._stop = threading.Event()
-        self._lessons: list[Lesson] = []
+        self._history: list[AdaptProgress] = []
         self.result: Adaptation | None = None
         self.snapshot = LayerChoice(viewer, is_image, "none", label="Snapshots")
         self.mask = LayerChoice(viewer, is_image, label="Mask")
@@ -117,7 +117,7 @@ class AdaptWidget(Container[Any]):
                 return (yield from work)
 
             self._stop.clear()
-            self._lessons, self.stop_button.enabled = [], True
+            self._history, self.stop_button.enabled = [], True
             self.runner.start(
                 job,
                 self._finish,
@@ -126,10 +126,10 @@ class AdaptWidget(Container[Any]):
                 lambda e: e if hasattr(e, "loss") else None,
             )
 
-    def _plot(self, lesson: Lesson) -> None:
-        self._lessons.append(lesson)
+    def _plot(self, event: AdaptProgress) -> None:
+        self._history.append(event)
         for name, curve in self._curves.items():
-            points = [(e.step, v) for e in self._lessons if (v := getattr(e, name)) is not None]
+            points = [(e.step, v) for e in self._history if (v := getattr(e, name)) is not None]
             curve.setData(np.reshape(points, (-1, 2)))
 
     def _end(self) -> None:

@@ -21,9 +21,9 @@ from napari_psr_sci.physics.device import Device
 from napari_psr_sci.progress import Job, Progress, relay
 from napari_psr_sci.reconstruction import pipeline
 from napari_psr_sci.settings import Settings
-from napari_psr_sci.training.courses import Course, FromCubes, FromSnapshots
+from napari_psr_sci.training.adapt_tasks import AdaptTask, SelfSupervised, Supervised
 from napari_psr_sci.training.loop import Clock, optimise
-from napari_psr_sci.training.muon import Muon
+from napari_psr_sci.training.optimiser import Optimiser
 
 _RATE = 1e-4
 _VALIDATIONS = 6
@@ -32,7 +32,7 @@ _LEAST_GAIN = 0.03
 
 
 @dataclass(frozen=True)
-class Lesson(Progress):
+class AdaptProgress(Progress):
     step: int = 0
     loss: float | None = None
     score: float | None = None
@@ -41,11 +41,32 @@ class Lesson(Progress):
 
 @dataclass(frozen=True)
 class Adaptation:
+    """What came of adapting a model to an instrument.
+
+    Attributes
+    ----------
+    folder : Path or None
+        The new model, to pass as ``model=``. None if validation did not improve by 0.03 dB, in
+        which case nothing was written.
+    before, after : float
+        The validation score in dB of the starting weights, and of the best. Higher is better. It
+        is the PSNR when learning from cubes, and else -20 log10 of the held-out error.
+    report : list of str
+        The same in words, one line each.
+
+    Examples
+    --------
+    >>> import napari_psr_sci as psr
+    >>> from napari_psr_sci.datasets.synthetic import colour_chart
+    >>> capture = psr.simulate(colour_chart(64))
+    >>> done = psr.adapt("mine", capture.instrument, cubes=[capture.truth], minutes=0.001)
+    >>> done.after >= done.before
+    True
+    """
+
     folder: Path | None
-    """None if validation did not improve, and so nothing was written."""
     before: float
     after: float
-    """Validation in dB: the PSNR with cubes, and -20 log10 of the held-out error without."""
     report: list[str]
 
 
@@ -79,34 +100,34 @@ def adapt(
             job = pipeline.calibrate(replace(capture, snapshot=frame), settings)
             prepared.append((yield from relay(job, lambda event: Progress(0, event.message))))
     rng = random.Random(settings.seed)
-    course: Course
+    task: AdaptTask
     if cubes:
         noise = prepared[0].noise if prepared else settings.noise or 0.0
-        course = FromCubes(
+        task = Supervised(
             model, cubes, prepared[0].instrument if prepared else instrument, noise, rng
         )
     else:
-        course = FromSnapshots(model, prepared, rng)
+        task = SelfSupervised(model, prepared, rng)
 
     yield Progress(0.0, "Validating")
-    before = best = course.score()
-    yield Lesson(0.0, "Adapting", score=before)
-    optimiser = Muon(model.predictor.requires_grad_(True), torch.float32)
+    before = best = task.score()
+    yield AdaptProgress(0.0, "Adapting", score=before)
+    optimiser = Optimiser(model.predictor.requires_grad_(True), torch.float32)
     clock, validations = Clock(60 * minutes), 1
-    for loss in optimise(optimiser, [course.loss], _RATE, clock, replay=False):
+    for loss in optimise(optimiser, [task.loss], _RATE, clock, capturable=False):
         stopping, score = stop(), None
         if stopping or clock.fraction >= min(validations / _VALIDATIONS, 1):
-            score, validations = course.score(), validations + 1
+            score, validations = task.score(), validations + 1
             if score > best:
                 best = score
                 result.predictor.load_state_dict(optimiser.weights())
-        yield Lesson(
+        yield AdaptProgress(
             clock.fraction, f"Step {clock.steps}", step=clock.steps, loss=loss, score=score
         )
         if stopping:
             break
 
-    report = [f"{clock.steps} steps. {course.describe(before, best)}"]
+    report = [f"{clock.steps} steps. {task.describe(before, best)}"]
     if best < before + _LEAST_GAIN:
         return Adaptation(None, before, best, [*report, "That is no better, so nothing is kept."])
     masks = instrument.mask, *(each.instrument.mask for each in prepared[:1])

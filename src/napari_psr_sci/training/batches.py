@@ -13,7 +13,7 @@ from torch import Tensor
 from napari_psr_sci.method.problem import BandMap, Problem
 from napari_psr_sci.physics.noise import noise_variance
 from napari_psr_sci.physics.operator import Cassi
-from napari_psr_sci.training.material import GRID
+from napari_psr_sci.training.config import Rig
 from napari_psr_sci.training.optics import (
     SUB_BANDS,
     count_photons,
@@ -21,7 +21,7 @@ from napari_psr_sci.training.optics import (
     fibre_bundle,
     smear,
 )
-from napari_psr_sci.training.plan import Rig
+from napari_psr_sci.training.sources import GRID
 
 
 @dataclass(frozen=True)
@@ -183,7 +183,7 @@ class Simulator:
         return torch.rand(self._shape[0], *[1] * axes, device=self._scenes.device)
 
 
-class PlainSimulator(Simulator):
+class IdealSimulator(Simulator):
     """Clean captures through one mask, of cubes that peak below 1, as in the field's benchmark."""
 
     def batch(self) -> Batch:

@@ -5,13 +5,15 @@ from __future__ import annotations
 import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import TypeAlias
 
 import torch
 from torch import Tensor
 
 from napari_psr_sci.reconstruction import memory
-from napari_psr_sci.training.muon import Muon
+from napari_psr_sci.training import cuda
+from napari_psr_sci.training.optimiser import Optimiser
 
 Mean: TypeAlias = Callable[[Tensor], Tensor]
 """Averages a tensor over the processes that train together."""
@@ -34,35 +36,37 @@ class Clock:
 
 
 def optimise(
-    optimiser: Muon,
+    optimiser: Optimiser,
     losses: Sequence[Callable[[], Tensor]],
     rate: float,
     clock: Clock,
     mean: Mean | None = None,
-    replay: bool = True,
+    capturable: bool = True,
     accumulate: int = 1,
 ) -> Iterator[float]:
     """Take the `losses` in turn until the clock runs out, `accumulate` of them to a step.
 
-    Each step yields their mean. The clock stands still while the caller has control. With
-    `replay`, the losses may be recorded as CUDA graphs, so they must draw their batches on the
-    device.
+    Each step yields their mean. The clock stands still while the caller has control. Losses that
+    are `capturable` in a CUDA graph draw their batches on the device, and never wait for the host.
     """
     value = optimiser.rate.new_zeros(())
 
-    def backward(loss: Callable[[], Tensor]) -> Callable[[], None]:
-        def run() -> None:
-            with torch.enable_grad():
-                result = loss() / accumulate
-                optimiser.differentiate(result)
-            value.add_(result.detach())
+    def backward(loss: Callable[[], Tensor]) -> None:
+        with torch.enable_grad():
+            result = loss() / accumulate
+            optimiser.backward(result)
+        value.add_(result.detach())
 
-        return _replayable(run, value.device) if replay else run
-
-    passes = {loss: backward(loss) for loss in dict.fromkeys(losses)}
-    # Recording takes real steps, at a rate of 0.
-    optimiser.rate.zero_()
-    update = _replayable(optimiser.step, value.device)
+    distinct = list(dict.fromkeys(losses))
+    works: list[Callable[[], None]] = [*(partial(backward, e) for e in distinct), optimiser.step]
+    if capturable and value.is_cuda:
+        # Capturing takes real steps, and other ones in each process.
+        before = {key: each.to("cpu", copy=True) for key, each in optimiser.state.items()}
+        try:
+            works = cuda.captured(works, value.device)
+        finally:
+            optimiser.load(before)
+    *passes, update = works
     with memory.reused():
         while clock.fraction < 1:
             began, done = time.monotonic(), clock.fraction
@@ -70,7 +74,7 @@ def optimise(
             optimiser.gradient.zero_()
             value.zero_()
             for turn in range(accumulate * clock.steps, accumulate * (clock.steps + 1)):
-                passes[losses[turn % len(losses)]]()
+                passes[distinct.index(losses[turn % len(losses)])]()
             if mean:
                 optimiser.gradient.copy_(mean(optimiser.gradient))
             update()
@@ -79,20 +83,3 @@ def optimise(
             clock.spent += float(mean(value.new_tensor(seconds))) if mean else seconds
             clock.steps += 1
             yield loss
-
-
-def _replayable(work: Callable[[], None], device: torch.device) -> Callable[[], None]:
-    """On CUDA, the work as a graph: launching its thousands of small kernels would take longer."""
-    if device.type != "cuda":
-        return work
-    with torch.cuda.device(device):
-        aside = torch.cuda.Stream()
-        aside.wait_stream(torch.cuda.current_stream())
-        with torch.cuda.stream(aside):
-            for _ in range(3):
-                work()
-        torch.cuda.current_stream().wait_stream(aside)
-        graph = torch.cuda.CUDAGraph()
-        with torch.cuda.graph(graph, capture_error_mode="thread_local"):
-            work()
-    return graph.replay

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 from functools import partial
+from typing import NamedTuple
 
 import torch
 import torch.nn.functional as F
@@ -59,9 +60,9 @@ def refiner_loss(model: Model, batch: Batch) -> Tensor:
     with torch.no_grad():
         early, last = (stage.cube() for stage in exits(model, batch))
         # One run of the predictor, which costs the most, serves both exits.
-        lessons = [_lesson(model, batch, cube) for cube in (early, last)]
+        targets = [_target(model, batch, cube) for cube in (early, last)]
     losses = []
-    for latent, condition, _, coefficients in lessons:
+    for latent, condition, _, coefficients in targets:
         time = (1.6 * torch.rand(count, device=device)).clamp(0.01, 1)
         alpha_bar = torch.cos(time * math.pi / 2).square()
         share = alpha_bar.view(-1, 1, 1, 1)
@@ -75,7 +76,7 @@ def refiner_loss(model: Model, batch: Batch) -> Tensor:
 def refiner_score(model: Model, batch: Batch) -> Tensor:
     """The PSNR after one step from pure noise, which gives the posterior mean."""
     cube = exits(model, batch)[1].cube()
-    latent, condition, image, coefficients = _lesson(model, batch, cube)
+    latent, condition, image, coefficients = _target(model, batch, cube)
     mean = model.refiner(
         torch.randn_like(latent), cube.new_zeros(len(cube)), condition, coefficients
     )
@@ -86,16 +87,20 @@ def refiner_score(model: Model, batch: Batch) -> Tensor:
     return psnr(cube + batch.problem.band_map.from_network(after - before), batch.truth)
 
 
-Measure = Callable[[Model, Batch], Tensor]
-OBJECTIVES: dict[str, tuple[Measure, Measure]] = {
-    "predictor": (predictor_loss, predictor_score),
-    "urse": (urse_loss, urse_score),
-    "refiner": (refiner_loss, refiner_score),
-    "quick": (partial(predictor_loss, quick=True), partial(predictor_score, quick=True)),
+class Objective(NamedTuple):
+    loss: Callable[[Model, Batch], Tensor]
+    score: Callable[[Model, Batch], Tensor]
+
+
+OBJECTIVES = {
+    "predictor": Objective(predictor_loss, predictor_score),
+    "urse": Objective(urse_loss, urse_score),
+    "refiner": Objective(refiner_loss, refiner_score),
+    "quick": Objective(partial(predictor_loss, quick=True), partial(predictor_score, quick=True)),
 }
 
 
-def _lesson(
+def _target(
     model: Model, batch: Batch, cube: Tensor
 ) -> tuple[Tensor, list[Tensor], Tensor, Tensor]:
     """The true latent of a predicted cube, its condition, and its embedding."""

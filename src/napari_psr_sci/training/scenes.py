@@ -9,20 +9,20 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from napari_psr_sci.training.material import GRID
+from napari_psr_sci.training.sources import GRID
 from napari_psr_sci.training.textures import Textures, blur
 
 _MIX = {
     "real": 0.43,
     "photo": 0.25,
     "shapes": 0.05,
-    "glowing": 0.11,
+    "fluorescent": 0.11,
     "sparse": 0.04,
     "stained": 0.12,
 }
 
 
-class Painter:
+class SceneGenerator:
     """Each method draws one ``(31, side, side)`` scene."""
 
     def __init__(
@@ -102,7 +102,7 @@ class Painter:
         scene = F.avg_pool2d(colours[label].movedim(-1, 0), 2) * shading.exp()
         return blur(scene, draw.uniform(0.3, 1))
 
-    def glowing(self) -> Tensor:
+    def fluorescent(self) -> Tensor:
         """Fluorescence: up to five dyes with narrow spectra, on black."""
         draw, cells = self._draw, self._patches(30, 100, self._draw.uniform(-1, 0.8))
         return torch.stack([

@@ -1,11 +1,14 @@
-"""The paper's four phases (appendix A.1). The predictor and Stable Diffusion's UNet stay fixed."""
+"""The paper's four phases, in the proportions of its appendix A.1.
+
+The predictor and Stable Diffusion's UNet stay fixed.
+"""
 
 from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 import torch
 import torch.nn.functional as F
@@ -22,11 +25,11 @@ from napari_psr_sci.models.paper.hourglass import SIDE
 from napari_psr_sci.models.paper.refiner import Levels, noise_schedule
 from napari_psr_sci.models.writing import write_folder
 from napari_psr_sci.training.batches import Batch
+from napari_psr_sci.training.config import Rig, TrainConfig
 from napari_psr_sci.training.loop import Clock
-from napari_psr_sci.training.muon import ADAM_GAIN, Muon
 from napari_psr_sci.training.objectives import colours, psnr
-from napari_psr_sci.training.plan import Rig, TrainConfig
-from napari_psr_sci.training.syllabus import Phase
+from napari_psr_sci.training.optimiser import ADAM_GAIN, Optimiser
+from napari_psr_sci.training.task import ModelState, Phase, TrainingTask
 
 _TRAINED = {
     "urse": "urse",
@@ -39,52 +42,47 @@ _RATES = {"urse": 2e-3, "vae": 1e-5, "joint": 1e-6, "controlnet": 2e-5}
 _LIKENESS_SHARE = 0.3
 
 
-class PaperSyllabus:
-    plain = True
+class PaperTask(TrainingTask):
+    minutes: ClassVar = {"urse": 0.75, "vae": 2.9, "joint": 0.9, "controlnet": 5.45}
+    ideal = True
 
-    def __init__(
-        self,
-        plan: TrainConfig,
-        name: str,
-        config: Mapping[str, Any] | None,
-        saved: Mapping[str, Tensor],
-    ) -> None:
-        self._average = plan.average
-        self._start = card = read_card(plan.folder)
-        if not plan.masks:
+    def __init__(self, config: TrainConfig, name: str, resumed: ModelState | None) -> None:
+        self._average = config.average
+        self._start = card = read_card(config.folder)
+        if not config.masks:
             raise InputError("Give the mask that the model's predictor was trained for, as --mask.")
-        if warning := card.warning(io.read_instrument(plan.masks[0]).mask):
+        if warning := card.warning(io.read_instrument(config.masks[0]).mask):
             raise InputError(f"The predictor of {card.folder.name} was {warning}. Give that one.")
-        self._config = dict(config or card.config | {"name": name})
-        self._changed = {k: w for k, w in saved.items() if k.startswith(NETWORKS)}
-        if "urse" in self._config["untrained"] and "urse" not in plan.minutes:
+        state = resumed or ModelState(card.config | {"name": name}, {})
+        self._stated, self._changed = state.config, state.tensors
+        if "urse" in self._stated["untrained"] and "urse" not in config.minutes:
             raise InputError(f"The URSe of {card.folder.name} is untrained. Train that first.")
 
     @staticmethod
-    def sized(plan: TrainConfig, device: torch.device) -> TrainConfig:
-        batch = plan.batch or (1, SIDE, SIDE)
+    def sized(config: TrainConfig, device: torch.device) -> TrainConfig:
+        batch = config.batch or (1, SIDE, SIDE)
         if any(side % 32 or side > SIDE for side in batch[1:]):
             raise InputError(f"The paper's models take crops in multiples of 32, up to {SIDE}.")
-        return replace(plan, batch=batch, scenes=plan.scenes or 200, rigs=(Rig(),))
+        return replace(config, batch=batch, scenes=config.scenes or 200, rigs=(Rig(),))
 
     def begin(self, name: str, clock: Clock, device: torch.device, dtype: torch.dtype) -> Phase:
-        paper = Paper(self._start.folder, self._config, device, torch.float32)
+        paper = Paper(self._start.folder, self._stated, device, torch.float32)
         for part in ("urse",) if name == "urse" else ("urse", "refiner"):
             getattr(paper, part).load_state_dict(under(self._changed, f"{part}."), strict=False)
         part, _, inner = _TRAINED[name].partition(".")
         network = getattr(paper, part).get_submodule(inner).requires_grad_(True)
-        optimiser = Muon(network, dtype, only_adam=True, average=self._average)
+        optimiser = Optimiser(network, dtype, only_adam=True, average=self._average)
         if name != "urse":
             paper.refiner.to(dtype)
-        measure = getattr(_Lessons(paper, clock), name)
+        objective = getattr(_Objectives(paper, clock), name)
 
         def score(batch: Batch) -> Tensor:
             with torch.random.fork_rng(devices=[device] * (device.type == "cuda")):
                 torch.manual_seed(round(float(batch.truth.sum())))
-                return measure(batch)[1]
+                return objective(batch)[1]
 
         rate = _RATES[name] / ADAM_GAIN
-        return Phase(optimiser, lambda b: measure(b)[0], score, lambda _: rate, replay=False)
+        return Phase(optimiser, lambda b: objective(b)[0], score, lambda _: rate, capturable=False)
 
     def keep(self, name: str, weights: Mapping[str, Tensor]) -> None:
         self._changed |= {
@@ -92,10 +90,10 @@ class PaperSyllabus:
         }
 
     def end(self, name: str, validation: list[Batch]) -> None:
-        self._config["untrained"] = [each for each in self._config["untrained"] if each != name]
+        self._stated["untrained"] = [each for each in self._stated["untrained"] if each != name]
 
-    def state(self) -> tuple[dict[str, Any], dict[str, Tensor]]:
-        return self._config, self._changed
+    def state(self) -> ModelState:
+        return ModelState(self._stated, self._changed)
 
     def write(self, folder: Path, notes: Mapping[str, Any]) -> None:
         weights = {
@@ -103,10 +101,10 @@ class PaperSyllabus:
             | under(self._changed, f"{name}.")
             for name in NETWORKS
         }
-        write_folder(folder, self._config | dict(notes), weights)
+        write_folder(folder, self._stated | dict(notes), weights)
 
 
-class _Lessons:
+class _Objectives:
     """Each phase's loss, and its score in dB."""
 
     def __init__(self, paper: Paper, clock: Clock) -> None:

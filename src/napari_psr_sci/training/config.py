@@ -3,19 +3,19 @@
 from __future__ import annotations
 
 import tomllib
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, field, fields
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal, TypeAlias, get_args
+
+import torch
 
 from napari_psr_sci.core.geometry import Geometry
 from napari_psr_sci.errors import InputError
 from napari_psr_sci.models import installed
-from napari_psr_sci.models.families import BuiltinFamily, PaperFamily, family_of
 
-MINUTES = {"predictor": 7.5, "urse": 0.5, "refiner": 2.0, "quick": 0.0}
-PAPER_MINUTES = {"urse": 0.75, "vae": 2.9, "joint": 0.9, "controlnet": 5.45}
-"""Each family's phases, in order. The paper's are in the proportions of its appendix A.1."""
-PRECISIONS = ("auto", "bfloat16", "float32")
+BUILTIN, SCRATCH = "builtin", "scratch"
+"""The starts that are no folder."""
+Precision: TypeAlias = Literal["auto", "bfloat16", "float32"]
 
 
 @dataclass(frozen=True)
@@ -66,7 +66,7 @@ class TrainConfig:
     """A table of reflectance spectra to paint with, besides those of the cubes."""
     masks: tuple[Path, ...] = ()
     """Measured 2-D masks to use beside the random ones."""
-    start: str = "builtin"
+    start: str = BUILTIN
     """The first weights: builtin, scratch, or a model folder."""
     widths: tuple[int, ...] = (96, 128, 160, 192)
     """Of the U-Nets' levels, from scratch."""
@@ -83,17 +83,14 @@ class TrainConfig:
     scenes: int | None = None
     """How many scenes are drawn beforehand, to crop from."""
     rigs: tuple[Rig, ...] = RIGS
-    precision: str = "auto"
-    """Of the U-Nets. auto is bfloat16 on CUDA, and float32 elsewhere."""
+    precision: Precision = "auto"
+    """Of the U-Nets."""
     seed: int = 0
 
     def __post_init__(self) -> None:
         for name, values in (("minutes", self.minutes), ("rate", self.rate)):
-            if values.keys() - (MINUTES | PAPER_MINUTES) or not all(
-                0 <= v < 1e6 for v in values.values()
-            ):
-                phases = ", ".join(MINUTES | PAPER_MINUTES)
-                raise InputError(f"{name} takes a number from 0 up for {phases}.")
+            if not all(0 <= value < 1e6 for value in values.values()):
+                raise InputError(f"{name} takes a number from 0 up for each phase.")
         if self.batch and (
             len(self.batch) != 3 or min(self.batch) < 1 or any(s % 16 for s in self.batch[1:])
         ):
@@ -102,33 +99,24 @@ class TrainConfig:
             raise InputError("accumulate and average are whole numbers from 1 up.")
         if not 1 <= len(self.widths) <= 4:
             raise InputError("widths lists 1 to 4 levels.")
-        if self.precision not in PRECISIONS:
-            raise InputError(f"precision is one of {', '.join(PRECISIONS)}.")
+        if self.precision not in get_args(Precision):
+            raise InputError(f"precision is one of {', '.join(get_args(Precision))}.")
         if sum(rig.weight for rig in self.rigs) < 1:
             raise InputError("rigs needs one with a weight of 1 or more.")
 
     @property
     def folder(self) -> Path | None:
         """Of the first weights, if they have one."""
-        return None if self.start in ("builtin", "scratch") else Path(installed.named(self.start))
+        return None if self.start in (BUILTIN, SCRATCH) else Path(installed.named(self.start))
 
-    def lasting(self, minutes: float | None, only: str | None = None) -> TrainConfig:
-        """The phases, or only one, sharing this many minutes in the plan's proportions."""
-        usual = {PaperFamily: PAPER_MINUTES, BuiltinFamily: MINUTES}[family_of(self.folder)]
-        if foreign := {*self.minutes, *filter(None, [only])} - usual.keys():
-            raise InputError(
-                f"The model {self.start} has no {' or '.join(sorted(foreign))} to train. "
-                f"It has {', '.join(usual)}."
-            )
-        stated = self.minutes or usual
-        kept = {only: stated.get(only) or 10.0} if only else {n: stated.get(n, 0) for n in usual}
-        if not any(kept.values()):
-            raise InputError("The plan gives no minutes to any network.")
-        factor = 1 if minutes is None else minutes / sum(kept.values())
-        return replace(self, minutes={name: factor * kept[name] for name in kept if kept[name]})
+    def dtype(self, device: torch.device) -> torch.dtype:
+        """``auto`` is bfloat16 on the NVIDIA cards that have it, from Ampere on."""
+        able = device.type == "cuda" and torch.cuda.get_device_capability(device) >= (8, 0)
+        half = able if self.precision == "auto" else self.precision == "bfloat16"
+        return torch.bfloat16 if half else torch.float32
 
 
-def read_plan(path: Path) -> TrainConfig:
+def read_config(path: Path) -> TrainConfig:
     """Paths in the file are relative to it."""
     try:
         stated: dict[str, Any] = tomllib.loads(path.read_text(encoding="utf-8-sig"))
@@ -140,7 +128,7 @@ def read_plan(path: Path) -> TrainConfig:
         for key, value in stated.items():
             if key in ("cubes", "photos", "spectra"):
                 stated[key] = path.parent / value
-            elif key == "start" and value not in ("builtin", "scratch"):
+            elif key == "start" and value not in (BUILTIN, SCRATCH):
                 beside = path.parent / value
                 stated[key] = str(beside) if beside.exists() else value
             elif key == "masks":

@@ -36,7 +36,7 @@ _HIDDEN_SHARE = 0.08
 _ANCHOR = 0.1
 
 
-class Course(Protocol):
+class AdaptTask(Protocol):
     def loss(self) -> Tensor: ...
 
     def score(self) -> float:
@@ -45,7 +45,7 @@ class Course(Protocol):
     def describe(self, before: float, after: float) -> str: ...
 
 
-class FromCubes:
+class Supervised:
     """Captures of the cubes are simulated through random parts of the instrument's mask."""
 
     def __init__(
@@ -72,12 +72,12 @@ class FromCubes:
             mask = layout.mask
         self._mask, self._shifts = geometry.to_canonical(mask), geometry.shifts
         strips = [[(c[:, rows], c[:, rows].std()) for rows in _strips(c.shape[1])] for c in scenes]
-        self._taught, held_out = _hold_out(strips)
+        self._training, held_out = _hold_out(strips)
         self._held_out = [self._capture(strip) for strip in held_out]
 
     def loss(self) -> Tensor:
         axes = tuple(axis for axis in (1, 2) if self._rng.random() < 0.5)
-        strip = np.flip(self._rng.choice(self._taught), axes)
+        strip = np.flip(self._rng.choice(self._training), axes)
         return objectives.predictor_loss(self._model, self._capture(strip))
 
     @torch.no_grad()
@@ -98,8 +98,8 @@ class FromCubes:
         return Batch(problem.admit(truth), problem)
 
 
-class FromSnapshots:
-    """The predictor learns to foretell hidden pixels.
+class SelfSupervised:
+    """The predictor learns to predict hidden pixels.
 
     That says nothing of what a snapshot cannot see, so the cube is held near the first model's.
     """
@@ -117,11 +117,11 @@ class FromSnapshots:
                 for left in range(0, max(width - _COLUMNS // 2, 1), _COLUMNS)
             ]
             strips.append([((part, each.noise), part.snapshot.std()) for part in parts])
-        self._taught, self._held_out = _hold_out(strips)
+        self._training, self._held_out = _hold_out(strips)
 
     def loss(self) -> Tensor:
-        index = self._rng.randrange(len(self._taught))
-        problem = Problem.from_measurement(*self._taught[index], self._model.device)
+        index = self._rng.randrange(len(self._training))
+        problem = Problem.from_measurement(*self._training[index], self._model.device)
         if index not in self._anchors:
             self._anchors[index] = self._first.predictor.last(problem).cube().cpu()
         draws = np.random.default_rng(self._rng.getrandbits(32)).random(problem.valid.shape)
@@ -129,9 +129,9 @@ class FromSnapshots:
         stage = self._model.predictor.last(replace(problem, valid=problem.valid - hidden))
         cube, anchor = stage.cube(), self._anchors[index].to(hidden.device)
         missed = (problem.residual(cube).square() * hidden).sum() / hidden.sum().clamp(min=1)
-        strayed = (cube - anchor).square().sum(1).mean()
+        drift = (cube - anchor).square().sum(1).mean()
         # The error map takes no part, but every weight must have a gradient.
-        return torch.log(missed + _ANCHOR * strayed + 1e-6) + 0 * stage.error().mean()
+        return torch.log(missed + _ANCHOR * drift + 1e-6) + 0 * stage.error().mean()
 
     @torch.no_grad()
     def score(self) -> float:
@@ -161,9 +161,9 @@ def _hold_out(images: list[list[tuple[T, float]]]) -> tuple[list[T], list[T]]:
         groups = [[strip] for strip in groups[0]]
     if len(groups) < 2:
         raise InputError("There is too little here to learn from and also to validate on.")
-    taught = [strip for index, group in enumerate(groups) if index % 4 != 1 for strip in group]
+    training = [strip for index, group in enumerate(groups) if index % 4 != 1 for strip in group]
     held_out = [strip for group in groups[1::4] for strip in group]
-    return taught, held_out[:: math.ceil(len(held_out) / _MOST_HELD_OUT)]
+    return training, held_out[:: math.ceil(len(held_out) / _MOST_HELD_OUT)]
 
 
 def _part(array: Floats, size: tuple[int, int], rng: random.Random) -> Floats:
