@@ -34,6 +34,8 @@ def scan(tmp_path):
             "data ignore value = 7\nreflectance scale factor = 2",
             np.where(VALUES == 7, np.nan, VALUES / 2),
         ),
+        ("description = {a} ; by me\n Data Gain Values = {2, 2, 2} ; twice", 2 * VALUES),
+        ("; data gain values = {2, 2, 2}\nreflectance scale factor = 4 ; quarters", VALUES / 4),
         ("bbl = {1, 0,\n 1.0}", VALUES * [[[1]], [[np.nan]], [[1]]]),
     ],
 )

@@ -97,3 +97,17 @@ def test_a_repeated_wavelength_keeps_both_values(tmp_path):
     io.write_spectra(tmp_path / "out.csv", [Spectrum("a", nm, np.arange(4.0))])
     [back] = io.read_spectra(tmp_path / "out.csv")
     assert (back.wavelengths.tolist(), back.values.tolist()) == ([450, 480, 500, 500], [0, 2, 1, 3])
+
+
+def test_wavelengths_may_follow_their_spectra(tmp_path):
+    first, second = read(tmp_path, "ex,nm,em,nm\n1,450,5,500\n3,460,7,510\n")
+    assert (first.wavelengths[0], second.wavelengths[0]) == (450, 500)
+
+
+@pytest.mark.parametrize(
+    "rows", ['450.5,"3,400"\n"1,050",#DIV/0!\n"1,100",0.125', "450,5;3.400\n1.050;inf\n1.100;0,125"]
+)
+def test_thousands_and_error_cells(tmp_path, rows):
+    [spectrum] = read(tmp_path, rows)
+    assert spectrum.wavelengths.tolist() == [450.5, 1050, 1100]
+    np.testing.assert_array_equal(spectrum.values, [3400, np.nan, 0.125])

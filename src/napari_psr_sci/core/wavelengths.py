@@ -54,10 +54,8 @@ def resolve_wavelengths(given: WavelengthsLike, bands: int, ordered: bool = True
     values = np.linspace(float(ends[1]), float(ends[2]), bands) if ends else _listed(given)
     if len(values) != bands:
         raise InputError(f"There are {len(values)} wavelengths for {bands} bands.")
-    if not (np.isfinite(values).all() and values.min() >= LOWEST_NM):
-        raise InputError(
-            f"Wavelengths are in nanometres, from {LOWEST_NM} up; got {values.min():g}."
-        )
+    if len(wrong := values[~np.isfinite(values) | (values < LOWEST_NM)]):
+        raise InputError(f"Wavelengths are in nanometres, from {LOWEST_NM} up; got {wrong[0]:g}.")
     steps = np.diff(values)
     if ordered and not ((steps > 0).all() or (steps < 0).all()):
         raise InputError("The wavelengths must rise, or fall, from each band to the next.")

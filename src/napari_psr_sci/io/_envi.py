@@ -124,13 +124,10 @@ def _read_header(path: Path) -> Header:
         raise InputError(
             f"{path.name} is not an ENVI header in UTF-8: it does not start with ENVI."
         )
-    # Spectral Python takes only a file's name, decodes by the locale, and warns of capitals.
-    lines = (line.strip().partition("=") for line in text.splitlines())
-    text = "\n".join(
-        " ".join(key.lower().split()) + sign + value if sign and "}" not in value.split("{")[0]
-        else key + sign + value
-        for key, sign, value in lines
-    )  # fmt: skip
+    # Spectral Python takes only a file's name, decodes by the locale, warns of capitals, and
+    # stumbles over whatever follows a value on its line.
+    text = re.sub(r"(?m)(?<=\})[^}\n]*$|[ \t][;#][^}\n]*$", "", text)
+    text = re.sub(r"(?m)^[^=\n}]+(?==)", lambda key: " ".join(key[0].lower().split()), text)
     with tempfile.TemporaryDirectory() as folder:
         copy = Path(folder, "copy.hdr")
         copy.write_text(f"ENVI\n{quote(text, safe=string.printable)}\n", "ascii")

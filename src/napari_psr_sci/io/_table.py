@@ -5,6 +5,7 @@ from __future__ import annotations
 import csv
 import math
 import re
+from bisect import bisect
 from collections import Counter
 from collections.abc import Sequence
 from itertools import zip_longest
@@ -20,7 +21,7 @@ from napari_psr_sci.io._units import mislabelled, nanometres, unit_in
 
 _MOST_BYTES = 50_000_000
 _SPREAD = " (sd)"
-_MISSING = ("", "nan", "na", "n/a", "#n/a", "null", "none", "-")
+_MISSING = ("", "nan", "na", "n/a", "#n/a", "#div/0!", "#value!", "#num!", "null", "none", "-")
 _WAVELENGTH = re.compile("wave|wellenl|lambda|λ|energy|frequency", re.IGNORECASE)
 _AXIS = re.compile(
     rf"{_WAVELENGTH.pattern}|^\W*(nm|[µμu]m|å|ev|1/cm|cm\W*1)\W*(\.\d+)?$", re.IGNORECASE
@@ -60,7 +61,7 @@ def read_spectra(source: PathLike) -> list[Spectrum]:
         splits = {separator: _split(text, separator) for separator in ";\t|, "}
     separator = max(splits, key=lambda each: _count_data(splits[each]))
     rows = splits[separator]
-    names, units, table = _table(path, _without_remarks(rows), separator)
+    names, units, table = _table(path, _ungrouped(_without_remarks(rows)), separator)
     used = [column for column in range(len(names)) if np.isfinite(table[:, column]).any()]
     first = next((column for column in used if _AXIS.search(names[column])), used[0])
     if _NEEDS_UNIT.search(names[first]) and not unit_in(f"{names[first]} {units[first]}"):
@@ -75,8 +76,10 @@ def read_spectra(source: PathLike) -> list[Spectrum]:
         and (c > first or (names[c] and not np.all(np.abs(np.diff(table[:, c])) == 1)))
     ]
     spectra: list[Spectrum] = []
-    for axis, end in zip(axes, [*axes[1:], len(names)], strict=True):
-        own = [c for c in columns if axis <= max(c, first) < end]
+    # Where the table ends in wavelengths, each column of them holds for the spectra to its left.
+    shift = int(bool(columns) and columns[0] < first and columns[-1] < axes[-1])
+    for index, axis in enumerate(axes):
+        own = [c for c in columns if max(bisect(axes, c) - 1 + shift, 0) == index]
         nm, values = _on_axis(path, f"{names[axis]} {units[axis]}".strip(), table[:, [axis, *own]])
         for column, each in zip(own, values.T, strict=True):
             name = names[column].removeprefix("'") or f"{path.stem} {len(spectra) + 1}"
@@ -209,6 +212,22 @@ def _without_remarks(rows: list[list[str]]) -> list[list[str]]:
     ]
 
 
+def _ungrouped(rows: list[list[str]]) -> list[list[str]]:
+    """Take the mark out of 1,050 or 1.050, if the other numbers show that it groups thousands."""
+    grouped = re.compile(r"[-+]?[1-9]\d{0,2}([,.])\d{3}(\1\d{3})*")
+    plain = [
+        cell
+        for row in filter(_is_data, rows)
+        for cell in row
+        if not grouped.fullmatch(cell) and _number(cell) is not None
+    ]
+    marks = {max(",.", key=cell.rfind) for cell in plain if "," in cell or "." in cell}
+    if len(marks) != 1:
+        return rows
+    other = "," if marks == {"."} else "."
+    return [[c.replace(other, "") if grouped.fullmatch(c) else c for c in row] for row in rows]
+
+
 def _split(text: str, separator: str) -> list[list[str]]:
     rows = []
     for cells in csv.reader(text.splitlines(), delimiter=separator, skipinitialspace=True):
@@ -247,4 +266,4 @@ def _value(path: Path, line: int, cell: str) -> float:
     value = math.nan if cell.lower() in _MISSING else _number(cell)
     if value is None:
         raise InputError(f"Line {line} of {path.name} has {cell!r} where a number belongs.")
-    return value
+    return value if math.isfinite(value) else math.nan
