@@ -11,7 +11,8 @@ from napari_psr_sci.io._captures import (
     stored_geometry,
     write_capture,
 )
-from napari_psr_sci.io._contents import Contents, Entry, grey
+from napari_psr_sci.io._contents import Contents, grey
+from napari_psr_sci.io._entry import Entry
 from napari_psr_sci.io._formats import (
     CUBE_SUFFIXES,
     cube_files,

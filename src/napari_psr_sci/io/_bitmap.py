@@ -12,7 +12,8 @@ from PIL import Image
 
 from napari_psr_sci.core.arrays import Array
 from napari_psr_sci.errors import InputError
-from napari_psr_sci.io._contents import Contents, Entry, grey
+from napari_psr_sci.io._contents import Contents, grey
+from napari_psr_sci.io._entry import Entry
 from napari_psr_sci.io._paths import PathLike, atomic
 
 

@@ -14,7 +14,8 @@ from napari_psr_sci.core.capture import Capture
 from napari_psr_sci.core.instrument import Instrument
 from napari_psr_sci.errors import InputError
 from napari_psr_sci.io import _mat
-from napari_psr_sci.io._contents import Contents, Entry
+from napari_psr_sci.io._contents import Contents
+from napari_psr_sci.io._entry import Entry
 from napari_psr_sci.io._formats import READERS, inspect
 from napari_psr_sci.io._paths import PathLike, locate, stem
 

@@ -18,7 +18,8 @@ from spectral.io import bilfile, bipfile, bsqfile, envi
 from napari_psr_sci.core.arrays import Array, Floats
 from napari_psr_sci.core.cube import Cube
 from napari_psr_sci.errors import InputError, reading
-from napari_psr_sci.io._contents import Contents, Entry
+from napari_psr_sci.io._contents import Contents
+from napari_psr_sci.io._entry import Entry
 from napari_psr_sci.io._paths import atomic
 from napari_psr_sci.io._units import unit_in
 

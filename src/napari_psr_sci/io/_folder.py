@@ -12,7 +12,8 @@ import numpy as np
 
 from napari_psr_sci.core.arrays import Array, describe_shape
 from napari_psr_sci.errors import InputError
-from napari_psr_sci.io._contents import Contents, Entry
+from napari_psr_sci.io._contents import Contents
+from napari_psr_sci.io._entry import Entry
 from napari_psr_sci.io._paths import visible
 
 _NUMBER = re.compile(r"\d+(?:\.\d+)?")

@@ -15,7 +15,8 @@ from scipy import io, sparse
 from napari_psr_sci.core.arrays import Array
 from napari_psr_sci.core.cube import Cube
 from napari_psr_sci.errors import InputError
-from napari_psr_sci.io._contents import Contents, Entry
+from napari_psr_sci.io._contents import Contents
+from napari_psr_sci.io._entry import Entry
 from napari_psr_sci.io._paths import atomic
 
 

@@ -18,7 +18,8 @@ from numpy.lib import format as npy
 
 from napari_psr_sci.core.arrays import Array
 from napari_psr_sci.core.cube import Cube
-from napari_psr_sci.io._contents import Contents, Entry
+from napari_psr_sci.io._contents import Contents
+from napari_psr_sci.io._entry import Entry
 from napari_psr_sci.io._paths import atomic
 
 _LABELS = "psr_sci_labels"

@@ -14,7 +14,8 @@ import tifffile
 
 from napari_psr_sci.core.arrays import Array
 from napari_psr_sci.core.cube import Cube
-from napari_psr_sci.io._contents import Contents, Entry, grey
+from napari_psr_sci.io._contents import Contents, grey
+from napari_psr_sci.io._entry import Entry
 from napari_psr_sci.io._paths import atomic
 from napari_psr_sci.io._units import nanometres, unit_in
 
