@@ -270,7 +270,8 @@ def simulate(
     sensor = simulation.Sensor(shot_noise, read_noise, bits, seed)
     cube = as_cube(cube, prefer="truth")
     if cube_wavelengths is not None:
-        cube = replace(cube, wavelengths=resolve_wavelengths(cube_wavelengths, len(cube.data)))
+        nm = resolve_wavelengths(cube_wavelengths, len(cube.data), ordered=False)
+        cube = replace(cube, wavelengths=nm)
     instrument = as_instrument(
         simulation.random_mask(cube.data.shape[-2:], seed) if mask is None else mask
     )

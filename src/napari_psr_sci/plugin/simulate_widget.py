@@ -79,7 +79,8 @@ class SimulateWidget(Container[Any]):
             }
 
             if stated := self.cube_wavelengths.value.strip():
-                cube = replace(cube, wavelengths=resolve_wavelengths(stated, source.bands))
+                nm = resolve_wavelengths(stated, source.bands, ordered=False)
+                cube = replace(cube, wavelengths=nm)
             # The layer is now known to be a cube, so it shares the band slider with the results.
             source.layer.metadata = source.layer.metadata | {
                 "band_axis": source.axis,
