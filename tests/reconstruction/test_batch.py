@@ -81,6 +81,16 @@ def test_blank_broken_and_stray_files_do_not_decide_the_geometry(shots, cubes, r
     np.testing.assert_array_equal(io.read_cube(cubes / "shot 2.ome.tif").data, alone.cube)
 
 
+def test_a_dual_dispersers_folder_gives_the_cubes_of_its_files_alone(shots, cubes, run, scene):
+    masks = np.random.default_rng(0).integers(0, 2, (28, 96, 96)).astype(float)
+    savemat(shots / "mask.mat", {"mask": np.moveaxis(masks, 0, -1)})
+    for number in (1, 2, 3):
+        savemat(shots / f"shot {number}.mat", {"meas": number * (masks * scene.data).sum(0)})
+    assert len(run().written) == 3
+    alone = psr.reconstruct(shots / "shot 1.mat", quality="fast")
+    np.testing.assert_array_equal(io.read_cube(cubes / "shot 1.ome.tif").data, alone.cube)
+
+
 def test_files_that_are_added_get_the_geometry_of_the_first(shots, cubes, run, stray):
     run()
     for number in (4, 5):

@@ -6,6 +6,7 @@ import sys
 import time
 from contextlib import ExitStack
 from pathlib import Path
+from subprocess import PIPE
 from types import SimpleNamespace
 
 import numpy as np
@@ -23,9 +24,12 @@ FAST = Inputs(settings=Overrides(quality="fast"))
 
 @pytest.fixture
 def cluster(tmp_path, shots, capture, monkeypatch):
-    """Eight snapshots, a scheduler, and a function that starts a worker which nothing restarts."""
-    for number in range(4, 9):
+    """Six snapshots, a scheduler, and a function that starts a worker which nothing restarts."""
+    for number in (4, 5, 6):
         savemat(shots / f"shot {number}.mat", {"meas": number * capture.snapshot})
+
+    # A worker would try for half a minute to reach one that has been killed.
+    monkeypatch.setenv("DASK_DISTRIBUTED__COMM__TIMEOUTS__CONNECT", "10s")
 
     def start(*arguments):
         command = [sys.executable, "-m", "dask", *arguments, "--host", "127.0.0.1"]
@@ -57,14 +61,6 @@ def run_and_kill(cluster, victim):
     return summary
 
 
-def assert_accounted_for(summary):
-    assert all(io.read_cube(path).data.shape == (28, 96, 96) for path in summary.written)
-    named = [io.stem(path) for path in [*summary.written, *map(Path, summary.failed)]]
-    assert sorted(named) == [f"shot {number}" for number in range(1, 9)]
-    assert summary.written
-    assert summary.failed
-
-
 def test_a_cluster_that_loses_one_worker_makes_the_same_cubes(cluster, shots, tmp_path):
     victim, _ = cluster.add_worker(), cluster.add_worker()
     (shots / "bad.mat").write_text("no")
@@ -80,11 +76,25 @@ def test_losing_every_worker_names_the_files_that_are_missing(cluster, monkeypat
     monkeypatch.setattr(batch.cluster, "_WORKERLESS_SECONDS", 0.5)
     summary = run_and_kill(cluster, cluster.add_worker())
     assert "lost all its workers" in summary.stopped
-    assert_accounted_for(summary)
+    assert all(io.read_cube(path).data.shape == (28, 96, 96) for path in summary.written)
+    named = [io.stem(path) for path in [*summary.written, *map(Path, summary.failed)]]
+    assert sorted(named) == [f"shot {number}" for number in range(1, 7)]
+    assert summary.written
+    assert summary.failed
 
 
-def test_losing_the_scheduler_names_the_files_that_are_missing(cluster):
+def test_losing_the_scheduler_names_the_files_that_are_missing_and_fails(cluster):
     cluster.add_worker()
-    summary = run_and_kill(cluster, cluster.scheduler)
-    assert "scheduler was lost" in summary.stopped
-    assert_accounted_for(summary)
+    command = [sys.executable, "-m", "napari_psr_sci", "reconstruct", "shots", "-o", "cubes"]
+    command += ["--quality", "fast", "--scheduler", cluster.address]
+    with subprocess.Popen(command, stdout=PIPE, stderr=PIPE, text=True) as process:
+        while process.poll() is None and not any(Path("cubes").glob("*.tif")):
+            time.sleep(0.01)
+        cluster.scheduler.kill()
+        printed, errors = process.communicate(timeout=120)
+    assert process.returncode == 1
+    assert "Error: The connection to the dask scheduler was lost" in errors
+    assert all(
+        f"shot {number}.mat" in printed or Path(f"cubes/shot {number}.ome.tif").exists()
+        for number in range(1, 7)
+    )

@@ -32,12 +32,11 @@ def with_nearby_frames(capture: Capture, path: Path) -> Capture:
 
     Examples
     --------
-    >>> import numpy as np, tempfile
+    >>> import numpy as np
     >>> from napari_psr_sci import Instrument
+    >>> np.save("dark.npy", np.zeros((16, 30)))
     >>> capture = Capture(np.ones((16, 30)), Instrument(np.eye(16)))
-    >>> with tempfile.TemporaryDirectory() as folder:
-    ...     np.save(Path(folder, "dark.npy"), np.zeros((16, 30)))
-    ...     with_nearby_frames(capture, Path(folder, "shot.npy")).instrument.dark.shape
+    >>> with_nearby_frames(capture, Path("shot.npy")).instrument.dark.shape
     (16, 30)
     """
     own = path.absolute()

@@ -104,6 +104,8 @@ class ReconstructWidget(Container[Any]):
         self.native.layout().addWidget(column, stretch=1)
 
         self.run_button.clicked.connect(self.run)
+        # The batch's progress and summary appear far above its button.
+        self.batch.run_button.clicked.connect(lambda: column.ensureWidgetVisible(actions.native))
         for control in (self.snapshot, self.mask, *self.geometry.widgets):
             control.changed.connect(self._describe)
         viewer.layers.events.inserted.connect(self._preselect, position="last")

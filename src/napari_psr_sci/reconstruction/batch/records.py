@@ -30,7 +30,8 @@ _LEFT = "and is left as it is. Choose another folder, or overwrite it (--overwri
 def describe_request(capture: Capture, settings: Settings, region: Region | None) -> dict[str, Any]:
     """All that decides a cube but the device, as JSON values. Images count by value, not name."""
     family = find_model(settings.model)
-    chosen = asdict(settings) | asdict(family.preset(settings))
+    preset = family.preset(settings)
+    chosen = {name: getattr(preset, name, value) for name, value in asdict(settings).items()}
     chosen |= {"device": None, "model": _describe_model(family)}
     given = {
         "snapshot": capture.snapshot,

@@ -27,8 +27,14 @@ class SharedGeometry:
     """Warnings that hold for every cube that is made with it."""
 
     def applied_to(self, capture: Capture) -> Capture:
-        shifts, direction = self.geometry.shifts, self.geometry.direction
-        instrument = capture.instrument.with_overrides(shifts=shifts, direction=direction)
+        geometry, instrument = self.geometry, capture.instrument
+        if geometry.span or instrument.mask.ndim == 3:
+            instrument = instrument.with_overrides(
+                shifts=geometry.shifts, direction=geometry.direction
+            )
+        else:
+            # With a dual disperser's one wide mask, shifts would say where each band looks at it.
+            instrument = replace(instrument, bands=geometry.bands, direction=geometry.direction)
         return replace(capture, instrument=instrument)
 
 
@@ -40,6 +46,7 @@ class Task:
     region: Region | None = None
     shared: SharedGeometry | None = None
     in_batch: bool = True
+    """Only a batch comes back to its cubes, and so needs a record beside an NPY file."""
 
     @property
     def name(self) -> str:
@@ -73,6 +80,6 @@ class Task:
 
     def write(self, result: Reconstruction) -> None:
         with disk.writing(self.output):
+            io.write_cube(self.output, result.as_cube())
             if self.in_batch:
                 records.keep_beside(self.output, result)
-            io.write_cube(self.output, result.as_cube())
