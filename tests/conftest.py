@@ -2,6 +2,7 @@ from dataclasses import replace
 
 import published
 import pytest
+import stand_in
 from hypothesis import HealthCheck, settings
 from validation import DATA
 
@@ -9,6 +10,7 @@ import napari_psr_sci as psr
 from napari_psr_sci.datasets import synthetic
 from napari_psr_sci.models.paper import importing
 from napari_psr_sci.models.trained_mask import TrainedMask
+from napari_psr_sci.physics.device import Device
 from napari_psr_sci.progress import finish
 from napari_psr_sci.reconstruction import memory, pipeline
 
@@ -34,6 +36,17 @@ def _private_cache(tmp_path_factory, monkeypatch):
 def _guest_process():
     """Tests call the command in this process, which it then takes for its own."""
     memory.own_process(False)
+
+
+@pytest.fixture
+def stand_in_gpu(monkeypatch):
+    """Makes ``device="stand-in"`` a GPU. The test fails if it is misused, or not used at all."""
+    find, device = Device.find, Device(stand_in.DEVICE)
+    monkeypatch.setattr(Device, "find", lambda name: device if name == "stand-in" else find(name))
+    with stand_in.StandIn().running() as gpu:
+        yield gpu
+    assert not gpu.faults, "\n".join(sorted(gpu.faults))
+    assert gpu.operations
 
 
 @pytest.fixture(scope="session")

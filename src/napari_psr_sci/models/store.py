@@ -20,6 +20,7 @@ from napari_psr_sci.models.builtin.refiner import Refiner
 from napari_psr_sci.models.builtin.urse import URSe
 from napari_psr_sci.models.installed import FORMAT, NETWORKS, read_card
 from napari_psr_sci.models.writing import write_folder
+from napari_psr_sci.physics.device import conv_layout
 
 T = TypeVar("T")
 Loader: TypeAlias = Callable[[torch.device, torch.dtype, Path], T]
@@ -104,7 +105,7 @@ def copied(model: Model, device: torch.device) -> Model:
     """A frozen copy on a device."""
     model = replace(copy.deepcopy(model), device=device)
     model.networks.requires_grad_(False).eval()
-    model.networks.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+    model.networks.to(device, memory_format=conv_layout(device))  # type: ignore[call-overload]
     return model
 
 

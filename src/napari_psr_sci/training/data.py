@@ -42,24 +42,28 @@ class Data:
 
         if ideal and (planes[0].shape[0] < height or planes[0].shape[1] < width):
             raise InputError(f"{config.masks[0].name} is smaller than the batch's crops.")
+        # Drawing scenes needs bicubic resampling, which MPS has only in part.
+        drawn_on = device if device.type == "cuda" else torch.device("cpu")
         self._simulator = IdealSimulator if ideal else Simulator
 
         def masks(count: int) -> torch.Tensor:
             if ideal:
                 return (planes[0] / planes[0].max()).to(device)[None]
-            return mask_bank(draw, planes, count)
+            return mask_bank(draw, planes, count).to(device)
 
         # Validation is the same in every process, and after every restart.
         torch.manual_seed(config.seed)
-        draw = Textures(side, device, config.seed)
+        draw = Textures(side, drawn_on, config.seed)
         generator = SceneGenerator(draw, held_out, [], spectra)
-        scenes = generator.bank(min(config.scenes, 24), only_real=True)
+        scenes = generator.bank(min(config.scenes, 24), only_real=True).to(device)
         source = self._simulator(scenes, masks(8), self.shape, config.rigs[0])
         self.validation = [source.batch() for _ in range(_VALIDATION_BATCHES)]
 
         torch.manual_seed(seed + 1)
-        draw = Textures(side, device, seed + 1)
-        self._scenes = SceneGenerator(draw, training, photos, spectra).bank(config.scenes)
+        draw = Textures(side, drawn_on, seed + 1)
+        self._scenes = (
+            SceneGenerator(draw, training, photos, spectra).bank(config.scenes).to(device)
+        )
         self._masks = masks(min(config.scenes, 400))
         turns = [
             ((turn + (index + 0.5) / len(config.rigs)) / rig.weight, index)

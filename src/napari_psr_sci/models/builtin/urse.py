@@ -7,6 +7,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from napari_psr_sci.method.problem import NETWORK_BANDS
+from napari_psr_sci.physics.device import conv_layout
 
 
 class _Mix(nn.Module):
@@ -21,7 +22,7 @@ class _Mix(nn.Module):
     def forward(self, x: Tensor) -> Tensor:
         both = F.conv2d(x, torch.cat([self.linear.weight, self.expand.weight]), padding=1)
         linear, hidden = both.split([self.linear.out_channels, self.expand.out_channels], 1)
-        mixed: Tensor = self.project(F.silu(hidden.contiguous(memory_format=torch.channels_last)))
+        mixed: Tensor = self.project(F.silu(hidden.contiguous(memory_format=conv_layout(x.device))))
         return mixed.add_(linear)
 
 
@@ -49,7 +50,7 @@ class URSe(nn.Module):
         """Return the subspace image and E, which by default is this cube's own."""
         if coefficients is None:
             coefficients = self.coefficients(high)
-        scaled = (high / coefficients).contiguous(memory_format=torch.channels_last)
+        scaled = (high / coefficients).contiguous(memory_format=conv_layout(high.device))
         enlarged = F.interpolate(self.compress(scaled), scale_factor=2, mode="bilinear")
         return self.to_image(enlarged), coefficients
 

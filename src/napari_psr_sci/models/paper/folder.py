@@ -21,6 +21,7 @@ from napari_psr_sci.models.paper.hourglass import SIDE
 from napari_psr_sci.models.paper.mst import MST
 from napari_psr_sci.models.paper.urse import PaperURSe
 from napari_psr_sci.models.store import cached_until_rewritten
+from napari_psr_sci.physics.device import conv_layout
 
 if TYPE_CHECKING:
     from napari_psr_sci.models.paper.refiner import LatentRefiner
@@ -97,5 +98,5 @@ def load_paper(device: torch.device, dtype: torch.dtype, folder: Path) -> Paper:
 
 
 def _placed(weight: Tensor, device: torch.device, dtype: torch.dtype) -> Tensor:
-    layout = torch.channels_last if weight.ndim == 4 else torch.contiguous_format
+    layout = conv_layout(device) if weight.ndim == 4 else torch.contiguous_format
     return weight.to(device, dtype, memory_format=layout)

@@ -13,6 +13,8 @@ from diffusers.models.unets.unet_2d_condition import UNet2DConditionModel
 from diffusers.schedulers.scheduling_ddpm import DDPMScheduler
 from torch import Tensor, nn
 
+from napari_psr_sci.physics.device import conv_layout
+
 _LATENT_SCALE = 0.18215
 _MARGIN = 0.15
 _SHARED_WITH_CONTROLNET = (
@@ -107,4 +109,4 @@ class LatentRefiner(nn.Module):
 
 
 def _fed(x: Tensor, dtype: torch.dtype) -> Tensor:
-    return x.to(dtype, memory_format=torch.channels_last)
+    return x.to(dtype, memory_format=conv_layout(x.device))
