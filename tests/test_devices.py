@@ -130,6 +130,7 @@ def test_a_training_run_writes_a_model_that_a_cpu_can_use(
     assert np.isfinite(result.cube).all()
 
 
+@pytest.mark.filterwarnings("ignore:.*to a meta parameter")
 def test_the_papers_phases_each_take_a_step(gpu, config, paper_files, tmp_path, monkeypatch):
     monkeypatch.setattr("napari_psr_sci.training.data._VALIDATION_BATCHES", 1)
     files = {part: paper_files / name for part, name in published.FILES.items()}

@@ -6,6 +6,9 @@ import pytest
 import napari_psr_sci as psr
 from napari_psr_sci import cli
 from napari_psr_sci.reconstruction import memory
+from napari_psr_sci.reconstruction.batch import cluster
+from napari_psr_sci.reconstruction.batch.task import Task
+from napari_psr_sci.reconstruction.inputs import Inputs
 
 
 @pytest.fixture
@@ -36,3 +39,12 @@ def test_the_demo_counts_as_napari(monkeypatch):
     with pytest.raises(SystemExit):
         cli.main()
     assert owned == [False]
+
+
+@pytest.mark.parametrize("ours", [True, False])
+def test_a_batch_worker_is_ours_only_if_its_client_is(tmp_path, ours):
+    memory.own_process(not ours)
+    task = Task(str(tmp_path / "absent.mat"), tmp_path / "cube.npy", Inputs(), None)
+    with pytest.raises((psr.InputError, OSError)):
+        cluster._make(task, None, ours)
+    assert memory.owns_process() == ours

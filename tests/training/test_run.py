@@ -164,6 +164,7 @@ def test_a_batch_that_does_not_fit_shrinks_and_the_step_keeps_its_size(toml, mon
     assert seen == [(1, 32)] * 6 * (room == 32)
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="torch's launcher needs libuv")
 def test_two_processes_keep_the_same_weights(toml):
     script = toml.with_name("rank.py")
     script.write_text(f"""

@@ -13,6 +13,7 @@ from typing import Any
 from napari_psr_sci import io
 from napari_psr_sci.errors import InputError
 from napari_psr_sci.progress import Job, Progress, finish
+from napari_psr_sci.reconstruction import memory
 from napari_psr_sci.reconstruction.batch.disk import DiskError
 from napari_psr_sci.reconstruction.batch.groups import Group
 from napari_psr_sci.reconstruction.batch.summary import Summary
@@ -39,12 +40,12 @@ def make(groups: Sequence[Group], summary: Summary, address: str) -> Job[None]:
     except (OSError, ValueError) as error:
         raise InputError(f"Cannot reach a dask scheduler at {address} ({error}).") from None
     with client:
-        pending = {}
+        pending, ours = {}, memory.owns_process()
         try:
             for group in groups:
                 shared = client.submit(partial(_settle, group), pure=False)
                 for task in group.todo:
-                    pending[client.submit(partial(_make, task), shared, pure=False)] = task
+                    pending[client.submit(partial(_make, task), shared, ours, pure=False)] = task
         except Exception as error:
             raise ClusterError(f"The scheduler took no more work ({error}). {_RERUN}") from error
         yield from _collect(client, pending, summary)
@@ -95,7 +96,8 @@ def _settle(group: Group) -> SharedGeometry | None:
     return finish(group.settle())
 
 
-def _make(task: Task, shared: SharedGeometry | None) -> list[str]:
+def _make(task: Task, shared: SharedGeometry | None, ours: bool) -> list[str]:
+    memory.own_process(ours)
     # A worker that died on this file may have left a draft.
     io.discard_drafts(task.output)
     return finish(replace(task, shared=shared).carry_out()).warnings
