@@ -95,8 +95,8 @@ def warn(monkeypatch):
     """Takes a function of the capture, whose sentences each calibration adds to its warnings."""
 
     def warn(sentences):
-        def calibrating(capture, settings):
-            prepared = yield from calibrate(capture, settings)
+        def calibrating(capture, *options, **named):
+            prepared = yield from calibrate(capture, *options, **named)
             return replace(prepared, warnings=[*prepared.warnings, *sentences(capture)])
 
         monkeypatch.setattr(pipeline, "calibrate", calibrating)

@@ -5,7 +5,7 @@ import pytest
 from scipy import ndimage
 
 import napari_psr_sci as psr
-from napari_psr_sci.calibration import fitting, mask_fit
+from napari_psr_sci.calibration import aligning, levels, mask_fit
 from napari_psr_sci.datasets import synthetic
 from napari_psr_sci.physics.simulation import random_mask
 from napari_psr_sci.progress import finish
@@ -138,12 +138,12 @@ def test_nonsense_is_refused_with_its_cause(snapshot, inputs, cause):
 
 
 def test_a_fit_that_is_dropped_leaves_no_black_level_behind(capture, monkeypatch):
-    def oversharpened(frame, start):
-        mask = frame.mask + 2 * (frame.mask - frame.mask.mean())
+    def oversharpened(measurement, start, anchored):
+        mask = measurement.mask + 2 * (measurement.mask - measurement.mask.mean())
         return mask_fit.Fitted(mask, replace(start, x=0.3), None, None, 0.0)
 
-    monkeypatch.setattr(fitting, "fit_mask", oversharpened)
-    monkeypatch.setattr(fitting, "estimate_black_level", lambda frame: -0.2 * frame.mask.min())
+    monkeypatch.setattr(aligning, "fit_mask", oversharpened)
+    monkeypatch.setattr(levels, "estimate_black_level", lambda each: -0.2 * each.mask.min())
     result = psr.reconstruct(capture, quality="fast")
     assert result.instrument.calibration.shift == (0, 0)
     assert result.provenance["black_level"] == 0

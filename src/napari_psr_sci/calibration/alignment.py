@@ -18,11 +18,7 @@ _NEGLIGIBLE_PIXELS = 0.04
 
 
 def slide(measurement: Measurement, placement: Placement) -> Placement:
-    """Find the whole-pixel shift along the dispersion.
-
-    Sliding the mask by one step only renames the bands, except for the band that falls off the
-    end. Where that band is dark the data cannot tell, and the smallest shift is taken.
-    """
+    """Find a per-band mask's whole-pixel shift along the dispersion: the smallest that fits."""
     # A difference over one step leaves little of the snapshot but its first and last band.
     taps = np.outer([1, -0.5], [1, *[0] * (measurement.gap - 1), -0.9])
     tiles, mask = Tiles(measurement, taps, most=100), measurement.mask
@@ -38,8 +34,8 @@ def slide(measurement: Measurement, placement: Placement) -> Placement:
     )
 
 
-def refine(tiles: Tiles, mask: Floats, placement: Placement) -> Placement:
-    """Improve a placement that is right to about a pixel."""
+def refine(tiles: Tiles, mask: Floats, placement: Placement, anchored: bool) -> Placement:
+    """Improve a placement that is right to about a pixel. Its x changes only if `anchored`."""
     height, width = mask.shape[1:]
     radius = max(height, width) / 2
     rows = (
@@ -47,6 +43,8 @@ def refine(tiles: Tiles, mask: Floats, placement: Placement) -> Placement:
     ) / radius
     columns = (tiles.left[:, None, None] + torch.arange(tiles.shape[1]) - (width - 1) / 2) / radius
     offsets = torch.tensor(tiles.shifts) / radius
+    ridge = torch.tensor([4, 4 if anchored else 1e15, 4, 4, 4, 4]).diag()
+    start = placement.x
     for _ in range(8):
         placed = placement.apply(mask)
         fit, bands = tiles.fit(placed), tiles.bands(placed, halo=2)
@@ -58,13 +56,14 @@ def refine(tiles: Tiles, mask: Floats, placement: Placement) -> Placement:
         # Blur is fitted alongside and thrown away, so that it does not pass for a shift.
         patterns = torch.stack([-dy, -dx, rows * dx - x_dy, -rows * dy - x_dx, dyy, dxx], 1)
         gram, pull = (part.sum(0) for part in fit.normal_equations(tiles.observe(patterns)))
-        covariance = torch.linalg.inv(gram + 4 * torch.eye(6))
+        covariance = torch.linalg.inv(gram + ridge)
         move = (covariance @ pull)[:4].clamp(-0.5, 0.5)
         y, x, turn, growth = (0.85 * move).tolist()
         change = (y, x, np.degrees(turn / radius), growth / radius)
         placement = Placement(*np.add(astuple(placement), change).tolist())
         if move.abs().max() < 0.005:
             break
+    placement = placement if anchored else replace(placement, x=start)
     return _snap(placement, radius, covariance.diagonal()[:4].sqrt().numpy())
 
 

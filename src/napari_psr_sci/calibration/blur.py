@@ -49,9 +49,12 @@ class Blur:
         return float(np.sqrt(-2 * np.log(response)) / (np.pi / 2))
 
 
-def fit_blur(tiles: Tiles, mask: Floats) -> Blur | None:
-    """Fit the blur of a placed mask; None unless it explains tiles that it was not fitted to."""
-    shapes = _shapes()
+def fit_blur(tiles: Tiles, mask: Floats, anchored: bool) -> Blur | None:
+    """Fit the blur of a placed mask; None unless it explains tiles that it was not fitted to.
+
+    It leans along the dispersion, which moves the mask, only if that is `anchored`.
+    """
+    shapes = _shapes(anchored)
     count = len(shapes)
     pattern = tiles.bands(mask - mask.mean(), _HALO)
     y = 2 * (tiles.top + tiles.shape[0] / 2) / mask.shape[1] - 1
@@ -82,7 +85,7 @@ def fit_blur(tiles: Tiles, mask: Floats) -> Blur | None:
     return blur
 
 
-def _shapes() -> Tensor:
+def _shapes(leaning: bool) -> Tensor:
     """The kernels that a blur is a sum of. Being few and smooth, they cannot ring."""
     offsets = np.arange(-_HALO, _HALO + 1)
     point = 1.0 * (offsets == 0)
@@ -94,7 +97,7 @@ def _shapes() -> Tensor:
     pairs = [(point, point), (curve, point), (point, curve), (curve, curve)]
     pairs += [
         (slope, bells[0]),
-        (bells[0], slope),
+        *[(bells[0], slope)] * leaning,
         (bells[1], np.convolve(bells[0], curve, "same")),
     ]
     kernels = [np.outer(*pair) for pair in pairs] + [

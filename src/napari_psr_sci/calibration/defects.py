@@ -17,6 +17,7 @@ class Cleaned:
     snapshot: Floats
     """In units of `unit`, its RMS. Invalid pixels are filled from their neighbours."""
     valid: Flags
+    saturated: Flags
     unit: float
     left_out: dict[str, int]
 
@@ -63,7 +64,7 @@ def clean(
     if not light[valid].max() > 0:
         raise InputError("The snapshot is empty: it has no light but in a few stray pixels.")
     counts = {name: int(flags.sum()) for name, flags in faults.items() if flags.any()}
-    return Cleaned((light / unit).astype(np.float32), valid, unit, counts)
+    return Cleaned((light / unit).astype(np.float32), valid, faults["saturated"], unit, counts)
 
 
 def is_empty(image: Array) -> bool:
@@ -100,8 +101,10 @@ def _outliers(raw: Floats, shaded: Flags) -> tuple[Flags, Flags]:
     # Dead pixels strike anywhere. If none is in a bright part, zeros in dim parts are just dark.
     plain = low > 0.25 * typical
     # Under narrow-band light the mask itself makes zeros, and also values just above zero.
+    # So does photon noise: there, a pixel is more often one count than none.
+    count = light[light > 0].min(initial=np.inf)
     local = ndimage.uniform_filter(light, 3)
-    sunken = (local > 0.25 * typical) & (light < 0.1 * local)
+    sunken = (local > 0.25 * typical) & (light < np.maximum(0.1 * local, 1.5 * count))
     plain &= np.count_nonzero(sunken & ~dead) < np.count_nonzero(sunken & dead)
     dead[dead] = plain | (plain.any() & (low > 0.01 * typical) & (middle > 1.5 * (high - low)))
     # A point of light repeats every step along the dispersion, so the window spans the largest.

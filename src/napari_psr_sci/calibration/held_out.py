@@ -6,13 +6,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from napari_psr_sci.core.arrays import Flags
 from napari_psr_sci.method.problem import Problem
 from napari_psr_sci.models.store import Model
 from napari_psr_sci.physics.measurement import Measurement
 
 _HIDDEN_SHARE = 0.04
-_STRIP, _STRIPS = 32, 3
+ROWS = 96
 
 
 def held_out_error(model: Model, measurement: Measurement, noise: float) -> float:
@@ -25,16 +24,12 @@ def held_out_error(model: Model, measurement: Measurement, noise: float) -> floa
     ) & measurement.valid
     shown = replace(measurement, valid=measurement.valid & ~hidden)
     problem = Problem.from_measurement(shown, noise, model.device)
-    miss = measurement.snapshot - problem.simulate(model.predictor.last(problem).cube())
+    stage = model.predictor.last(problem)
+    miss = measurement.snapshot - problem.with_mask(stage.mask).simulate(stage.cube())
     return float(np.sqrt(np.sum(miss[hidden] ** 2) / max(hidden.sum(), 1)))
 
 
-def telling_rows(measurement: Measurement) -> Flags:
-    """A few bright strips from top to bottom, enough to compare two masks on."""
-    energy = np.square(measurement.snapshot * measurement.valid).sum(1)
-    rows = np.zeros(len(energy), bool)
-    marks = np.searchsorted(energy.cumsum(), (np.arange(_STRIPS) + 0.5) / _STRIPS * energy.sum())
-    for mark in marks:
-        top = max(min(mark - _STRIP // 2, len(rows) - _STRIP), 0)
-        rows[top : top + _STRIP] = True
-    return rows
+def relative_error(model: Model, measurement: Measurement, noise: float) -> float:
+    """The held-out error on three bright strips, over their RMS."""
+    strips = measurement.brightest_rows(ROWS)
+    return held_out_error(model, strips, noise) / strips.rms

@@ -5,10 +5,14 @@ from __future__ import annotations
 from dataclasses import replace
 
 import numpy as np
+from scipy import ndimage
 
+from napari_psr_sci.calibration.prepared import Given, Prepared
 from napari_psr_sci.calibration.tiles import Tiles
+from napari_psr_sci.core.arrays import Floats
 from napari_psr_sci.physics.measurement import Measurement
 
+_SMOOTHING = 3
 _QUIET = 0.1
 _QUIET_BIAS = 0.93
 """What that quantile of the tiles reads on pure noise of level 1."""
@@ -16,19 +20,52 @@ _LEAST_NOISE = 0.009
 """A cube's own grain can read this high. Ignoring real noise below it costs under 0.2 dB."""
 
 
+def read_levels(given: Given, state: Prepared) -> Prepared:
+    """Take off the black level, and read the noise, unless the settings give them."""
+    settings, measurement = given.settings, state.measurement
+    if settings.black_level is not None:
+        black = settings.black_level / state.unit
+    else:
+        black = estimate_black_level(measurement) if settings.calibrate else 0.0
+    measurement = measurement.less(black)
+    noise = estimate_noise(measurement) if settings.noise is None else settings.noise
+    # Light that was read with another black level has the wrong total.
+    state = replace(state, light=None) if black and settings.black_level is not None else state
+    return replace(state, measurement=measurement, black_level=black * state.unit, noise=noise)
+
+
 def estimate_black_level(measurement: Measurement) -> float:
-    """What the sensor reads where no light falls; 0 unless that is clearly above zero.
+    """What the sensor reads where no light falls; 0 unless it is clearly something else."""
+    smooth = ndimage.gaussian_filter(measurement.snapshot, _SMOOTHING, truncate=3)
+    # Brightness cannot be judged below zero, so the snapshot is lifted to there first.
+    lift = min(float(smooth.min()), 0.0)
+    level, error, darkest = _darkest_intercept(measurement.less(lift))
+    level, darkest = level + lift, darkest + lift
+    if level < 0:
+        level = min(max(level, darkest), 0.0)
+    if abs(level) > 2 * error:
+        level = _background(measurement, smooth, level)
+    least = max(4 * error, 2e-3 * measurement.less(level).rms)
+    return level if abs(level) > least else 0.0
+
+
+def _darkest_intercept(measurement: Measurement) -> tuple[float, float, float]:
+    """The black level, its error, and a value that it cannot be much below.
 
     Light is coded by the mask and a black level is not. So the darkest pixels are regressed on
-    the light expected there, and the intercept is taken.
+    the light expected there, and the intercept is taken. Brightness comes from the other rows,
+    or pixels would be chosen for their own noise.
     """
     usable = measurement.valid
     if measurement.gaps is not None:
-        guessed = (
-            replace(measurement, mask=measurement.gaps[None].astype(np.float32)).flat_response() > 0
-        )
+        gaps = replace(measurement, mask=measurement.gaps[None].astype(np.float32))
+        guessed = gaps.flat_response() > 0
         usable = usable & ~guessed if guessed.mean() < 0.9 else usable
-    light = (measurement.brightness() * measurement.flat_response())[usable]
+    rows, brightness = np.arange(len(usable)), np.zeros(usable.shape, np.float32)
+    for half in (rows[::2], rows[1::2]):
+        others = np.where(half ^ 1 < len(rows), half ^ 1, half - 1)
+        brightness[half] = measurement.rows(others).brightness() if half.size else 0
+    light = (brightness.clip(0) * measurement.flat_response())[usable]
     count = min(max(200, light.size // 200), light.size)
     darkest = np.argpartition(light, count - 1)[:count]
     seen = measurement.snapshot[usable][darkest].astype(float)
@@ -36,8 +73,19 @@ def estimate_black_level(measurement: Measurement) -> float:
     inverse = np.linalg.pinv(design)
     fitted = inverse @ seen
     error = np.sqrt(inverse[0] ** 2 @ (seen - design @ fitted) ** 2)
-    level = float(min(fitted[0], seen.mean()))
-    return level if level > max(4 * error, 2e-3 * _rms(measurement)) else 0.0
+    return float(min(fitted[0], seen.mean())), float(error), float(np.quantile(seen, 0.1))
+
+
+def _background(measurement: Measurement, smooth: Floats, level: float) -> float:
+    """Under a sparse scene the level shows in most pixels, and their median gives it far better."""
+    around = measurement.snapshot[smooth <= np.median(smooth)]
+    noise = around.std() / (2 * np.sqrt(np.pi) * _SMOOTHING)
+    empty = (np.abs(smooth - level) < 4 * noise) & measurement.valid
+    return (
+        float(np.median(smooth[empty]))
+        if empty.mean() > 0.4 and abs(around.mean() - level) < 2.5 * noise
+        else level
+    )
 
 
 def estimate_noise(measurement: Measurement) -> float:
@@ -50,7 +98,7 @@ def estimate_noise(measurement: Measurement) -> float:
     along[:: measurement.gap] = 1, -3, 3, -1
     taps = np.outer([1, -1], along)
     tiles = Tiles(measurement, taps / np.linalg.norm(taps), least_light=0.05)
-    variance = tiles.fit(measurement.mask).variance.numpy() / _rms(measurement) ** 2
+    variance = tiles.fit(measurement.mask).variance.numpy() / measurement.rms**2
     light = tiles.light.numpy().clip(1e-6) / measurement.snapshot.clip(0).mean()
     # The lower envelope of variance against light, by quantile regression on their logarithms.
     shot_share = np.linspace(0, 1, 11)[:, None]
@@ -60,7 +108,3 @@ def estimate_noise(measurement: Measurement) -> float:
     best = np.argmin(np.maximum(_QUIET * above, (_QUIET - 1) * above).sum(1))
     level = float(np.exp(envelopes[best] / 2) / _QUIET_BIAS)
     return level if level >= _LEAST_NOISE else 0.0
-
-
-def _rms(measurement: Measurement) -> float:
-    return float(np.sqrt(np.mean(np.square(measurement.snapshot, dtype=float))))

@@ -1,4 +1,4 @@
-"""The fine fit of a mask to a snapshot: its placement, then its blur."""
+"""The fine fit of a mask to a snapshot: its placement, its pedestal, then its blur."""
 
 from __future__ import annotations
 
@@ -15,6 +15,8 @@ from napari_psr_sci.core.arrays import Flags, Floats
 from napari_psr_sci.physics.measurement import Measurement
 
 _DRIFT_PIXELS = 0.3
+_LEAST_PEDESTAL = 0.04
+"""Of the mask's mean."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,40 +27,52 @@ class Fitted:
     gaps: Flags | None
     misfit: float
     """The tiles' misfit to the mask as placed, before any blur."""
+    pedestal: float = 0.0
 
 
-def fit_mask(measurement: Measurement, start: Placement) -> Fitted:
+def fit_mask(measurement: Measurement, start: Placement, anchored: bool) -> Fitted:
+    """The mask leaves `start` along the dispersion only if it is `anchored`."""
     if reach := round(start.y):
         measurement = replace(measurement, valid=measurement.valid.copy())
         measurement.valid[slice(reach) if reach > 0 else slice(reach, None)] = False
-    placement = alignment.slide(measurement, start)
-    black = estimate_black_level(
-        replace(measurement, mask=placement.apply(measurement.mask, order=1))
-    )
-    tiles = Tiles(
-        replace(measurement, snapshot=measurement.snapshot - np.float32(black)), MASK_FILTER
-    )
-    placement = alignment.refine(tiles, measurement.mask, placement)
-    mask = placement.apply(measurement.mask)
-    blur = fit_blur(tiles, mask)
+    own = measurement.mask
+    roughly = replace(measurement, mask=start.apply(own, order=1))
+    tiles = Tiles(measurement.less(estimate_black_level(roughly)), MASK_FILTER)
+    placement = alignment.refine(tiles, own, start, anchored)
+    mask = placement.apply(own)
+    if pedestal := _pedestal(tiles, mask, closed=float(np.quantile(own[:, ::3, ::3], 0.02))):
+        own, mask = own - np.float32(pedestal), mask - np.float32(pedestal)
+    blur = fit_blur(tiles, mask, anchored)
     if not placement.whole and (blur is None or blur.width() < 0.6):
-        best = min(
-            [mask, *placement.renditions(measurement.mask)],
-            key=lambda each: tiles.fit(each).misfit(),
-        )
-        mask, blur = best, blur if best is mask else fit_blur(tiles, best)
-    gaps = None
-    if len(mask) == 1:
-        gaps = placement.gaps(
-            np.zeros(mask.shape[1:], bool) if measurement.gaps is None else measurement.gaps
-        )
-        gaps = gaps if gaps.any() else None
-    return Fitted(
-        blur.apply(mask) if blur else mask, placement, blur, gaps, tiles.fit(mask).misfit()
-    )
+        best = min([mask, *placement.renditions(own)], key=lambda each: tiles.fit(each).misfit())
+        mask, blur = best, blur if best is mask else fit_blur(tiles, best, anchored)
+    gaps = gaps_after(placement, measurement)
+    misfit = tiles.fit(mask).misfit()
+    return Fitted(blur.apply(mask) if blur else mask, placement, blur, gaps, misfit, pedestal)
 
 
-def has_drifted(measurement: Measurement, start: Placement) -> bool:
+def gaps_after(placement: Placement, measurement: Measurement) -> Flags | None:
+    if len(measurement.mask) > 1:
+        return None
+    before = measurement.gaps
+    gaps = placement.gaps(np.zeros(measurement.mask.shape[1:], bool) if before is None else before)
+    return gaps if gaps.any() else None
+
+
+def has_drifted(measurement: Measurement, start: Placement, anchored: bool) -> bool:
     tiles = Tiles(measurement, MASK_FILTER, most=100)
-    found = alignment.refine(tiles, measurement.mask, alignment.slide(measurement, start))
+    found = alignment.refine(tiles, measurement.mask, start, anchored)
     return found.travel(measurement.mask) > _DRIFT_PIXELS
+
+
+def _pedestal(tiles: Tiles, mask: Floats, closed: float) -> float:
+    """The part of a mask's `closed` value that is its camera's offset, and lets no light through.
+
+    The snapshot then shows more contrast than the mask's file does.
+    """
+    mean = float(mask.mean())
+    if closed < _LEAST_PEDESTAL * mean:
+        return 0.0
+    levels = np.linspace(0, closed, 5, dtype=np.float32)
+    misfits = np.array([tiles.fit(mask - level).misfit() for level in levels])
+    return float(levels[misfits.argmin()]) if misfits[0] - misfits.min() > 0.01 else 0.0

@@ -1,4 +1,4 @@
-"""The coarse search: which way up the mask is, where it lies to a pixel, and the step."""
+"""The coarse search: whether a mask is in a snapshot, and on which rows."""
 
 from __future__ import annotations
 
@@ -79,26 +79,19 @@ def match_rows(measurement: Measurement) -> Match:
     )
 
 
-def dispersion_profile(measurement: Measurement) -> Floats:
-    """How much of the mask lands at each offset: the scene's mean spectrum, as the prism lays it.
-
-    The mask is 2-D and in place to a pixel in y. The offsets run `MAX_SHIFT` past both ends.
-    """
-    margin = MAX_SHIFT
-    shape = [fft.next_fast_len(size + margin, real=True) for size in measurement.snapshot.shape]
-    mask = measurement.mask[0]
-    seen = fft.rfft2(_streaks(measurement.snapshot).numpy(), shape)
-    pattern = fft.rfft2(_streaks(mask).numpy(), shape)
-    power = ndimage.uniform_filter(np.abs(pattern) ** 2, 15, mode=("wrap", "mirror"))
-    profile = fft.irfft2(seen * pattern.conj() / (power + 3e-3 * power.mean()), shape)
-    span = measurement.snapshot.shape[1] - mask.shape[1]
-    return np.roll(profile, (1, margin), (0, 1))[:3, : span + 1 + 2 * margin].sum(0)
-
-
-def comb_strength(profile: Floats, period: float) -> float:
-    """How far a profile is a comb of this period: 1 for a perfect one, 0 for a smooth one."""
-    wave = np.exp(2j * np.pi * np.arange(len(profile)) / period)
-    return float(abs(profile @ wave) / max(abs(profile.sum()), 1e-20))
+def match_lines(measurement: Measurement) -> Match:
+    """Correlate the snapshot with a 2-D mask itself, which shows in it under narrow-band light."""
+    seen = _streaks(measurement.snapshot).numpy() * measurement.valid
+    shape = [fft.next_fast_len(size + 2 * MAX_SHIFT, real=True) for size in seen.shape]
+    pattern = fft.rfft2(_streaks(measurement.mask[0]).numpy(), shape)
+    overlaps = fft.irfft2(fft.rfft2(seen, shape) * pattern.conj(), shape)
+    overlaps = overlaps[:, np.arange(-MAX_SHIFT, measurement.span + MAX_SHIFT + 1)]
+    rows = np.arange(-MAX_SHIFT - 1, MAX_SHIFT + 2)
+    near, far = overlaps[rows], np.delete(overlaps, rows, 0)
+    row, column = np.unravel_index(np.abs(near).argmax(), near.shape)
+    # Chance is the highest of all the far overlaps, which is some four standard deviations.
+    chance = np.abs(far).max(initial=0) / 3.5 if len(far) > len(near) else np.inf
+    return Match(float(near[row, column] / (chance + 1e-20)), int(rows[row]), 0.0, 1.0)
 
 
 def _streaks(image: Floats) -> Tensor:

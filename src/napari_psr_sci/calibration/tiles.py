@@ -60,6 +60,8 @@ class Tiles:
         self, measurement: Measurement, taps: Floats, least_light: float = 0.5, most: int = 320
     ) -> None:
         self.shifts, self._taps = measurement.shifts, taps
+        spectrum = measurement.spectrum
+        self._gains = torch.tensor(np.ones(len(self.shifts)) if spectrum is None else spectrum)
         self.shape = tuple(map(min, _SHAPE, measurement.snapshot.shape))
         corners = [
             torch.linspace(0, size - side, math.ceil(size / side)).round().long()
@@ -106,8 +108,8 @@ class Tiles:
         index = torch.linspace(0, 1, len(self.shifts), dtype=torch.float64)
         identity = torch.eye(len(index))
         smooth = torch.exp(-0.5 * ((index[:, None] - index) / 0.08) ** 2)
-        precision = torch.linalg.inv(smooth + 0.05 * identity)
-        spectra = torch.ones_like(columns[..., 0])
+        precision = torch.linalg.inv((smooth + 0.05 * identity) * self._gains.outer(self._gains))
+        spectra = self._gains.float().expand_as(columns[..., 0])
         variance = 100 * self._floor
         for _ in range(3):
             centre = spectra.mean(0)

@@ -13,7 +13,7 @@ from napari_psr_sci.errors import InputError
 from napari_psr_sci.reconstruction import warning_text
 
 if TYPE_CHECKING:
-    from napari_psr_sci.calibration.fitting import Prepared
+    from napari_psr_sci.calibration.prepared import Prepared
     from napari_psr_sci.core.result import Reconstruction
 
 

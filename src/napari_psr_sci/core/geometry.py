@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal, TypeAlias, get_args
 
@@ -13,6 +14,12 @@ from napari_psr_sci.errors import InputError
 
 Direction: TypeAlias = Literal["right", "left", "down", "up"]
 DIRECTIONS: tuple[Direction, ...] = get_args(Direction)
+OPPOSITE: dict[Direction, Direction] = {
+    "right": "left",
+    "left": "right",
+    "down": "up",
+    "up": "down",
+}
 MIN_BANDS, MAX_BANDS = 8, 64
 
 
@@ -35,14 +42,24 @@ class Geometry:
             and min(np.diff(self.shifts)) >= 0
         ):
             raise InputError(
-                "The shifts must not shrink from one band to the next. "
-                "For dispersion to the left or upward, set the direction."
+                "The shifts must be numbers that all rise, or all fall, from band to band."
             )
+
+    @classmethod
+    def of(cls, shifts: Sequence[float], direction: Direction) -> Geometry:
+        """From shifts that start anywhere. Those that fall go to the left, or upward."""
+        check_bands(len(shifts))
+        sign = -1 if shifts[-1] < shifts[0] else 1
+        if sign < 0 and direction in ("right", "down"):
+            direction = OPPOSITE[direction]
+        return cls(
+            tuple(sign * (float(shift) - float(shifts[0])) + 0.0 for shift in shifts), direction
+        )
 
     @classmethod
     def even(cls, bands: int, step: float, direction: Direction = "right") -> Geometry:
         check_bands(bands)
-        return cls(tuple(round(band * float(step), 6) for band in range(bands)), direction)
+        return cls.of([round(band * float(step), 6) for band in range(bands)], direction)
 
     @property
     def bands(self) -> int:

@@ -24,6 +24,8 @@ class Calibration:
     scale: float = 1.0
     blur: float | None = None
     """The sigma in pixels of the fitted blur; None if none was applied."""
+    pedestal: float = 0.0
+    """What the mask's file read where the mask is closed, and was taken off it."""
     error_before: float | None = None
     error_after: float | None = None
     """Held-out error, as a fraction of the snapshot's RMS."""
@@ -35,14 +37,11 @@ class Calibration:
             f"turned {self.rotation:.2f}°": self.rotation != 0,
             f"scaled by {self.scale:.4f}": self.scale != 1,
             f"blurred by {self.blur or 0:.1f} px": (self.blur or 0) >= 0.05,
+            f"lowered by a pedestal of {self.pedestal:.3g}": self.pedestal != 0,
             "filtered to match the optics": self.blur is not None and self.blur < 0.05,
         }
         changes = ", ".join(text for text, made in found.items() if made)
         lines.append(f"Mask {changes}." if changes else "The mask needs no alignment.")
-        if self.error_before is not None and self.error_after is not None:
-            lines.append(
-                f"Held-out error {self.error_before:.1%} before, {self.error_after:.1%} after."
-            )
         return lines
 
 
@@ -71,9 +70,7 @@ class Instrument:
         """The geometry, if it is given in full."""
         if self.shifts is None or self.direction is None:
             return None
-        return Geometry(
-            tuple(float(shift - self.shifts[0]) for shift in self.shifts), self.direction
-        )
+        return Geometry.of(self.shifts, self.direction)
 
     def with_overrides(self, **known: Any) -> Instrument:
         """A copy with the fields that are not None replaced. Any new geometry ousts the old."""

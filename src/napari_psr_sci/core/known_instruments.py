@@ -8,6 +8,7 @@ import numpy as np
 
 from napari_psr_sci.core import wavelengths
 from napari_psr_sci.core.arrays import Array
+from napari_psr_sci.core.geometry import DIRECTIONS, MIN_BANDS, Direction, Geometry
 
 
 @dataclass(frozen=True)
@@ -24,6 +25,16 @@ class KnownInstrument:
     def span(self) -> int:
         return self.step * (len(self.wavelengths) - 1)
 
+    def direction(self, mask: Array) -> Direction | None:
+        """The way that later bands move, if this is its mask, however turned or mirrored."""
+        if mask.shape == (self.side, self.side):
+            for direction in DIRECTIONS:
+                view = Geometry.even(MIN_BANDS, 0, direction).to_canonical(mask)
+                differences = (signature(each) ^ self.signature for each in (view, view[::-1]))
+                if any(abs(bits.bit_count() - 32) >= 28 for bits in differences):
+                    return direction
+        return None
+
 
 BENCHMARK = KnownInstrument(
     "the benchmark mask", 256, 0x2F8C865A14F27BB2, wavelengths.TSA, real=False
@@ -39,14 +50,7 @@ _KNOWN = (
 
 def recognise(mask: Array) -> KnownInstrument | None:
     """The instrument of a 2-D mask, whatever its scale, bit depth or orientation."""
-    for known in _KNOWN:
-        if mask.shape == (known.side, known.side):
-            views = [np.rot90(view, turns) for view in (mask, mask.T) for turns in range(4)]
-            if any(
-                abs((signature(view) ^ known.signature).bit_count() - 32) >= 28 for view in views
-            ):
-                return known
-    return None
+    return next((known for known in _KNOWN if known.direction(mask)), None)
 
 
 def signature(mask: Array) -> int:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -25,6 +26,8 @@ class Layout:
     transposed: bool = False
     """Whether the mask had to be transposed to fit."""
     known: KnownInstrument | None = None
+    window_step: float | None = None
+    """For a dual disperser's one wide mask: how much farther along it each band looks."""
 
 
 def find_layouts(shape: tuple[int, ...], instrument: Instrument) -> list[Layout]:
@@ -35,13 +38,52 @@ def find_layouts(shape: tuple[int, ...], instrument: Instrument) -> list[Layout]
     mask = mask_planes(instrument.mask, shape)
     if mask.shape[1:] == shape and len(mask) > 1:
         return _full_size_layouts(mask, instrument)
+    if 1 < len(mask) < MIN_BANDS:
+        raise InputError(_several_shots(len(mask)))
     for transposed, view in enumerate((mask, mask.swapaxes(1, 2))):
         rows, columns = np.subtract(shape, view.shape[1:])
         if min(rows, columns) == 0 and max(rows, columns) > 0:
             known = recognise(view[0]) if len(view) == 1 else None
-            geometries = _geometries(int(rows + columns), rows > 0, len(view), instrument, known)
+            geometries = _geometries(int(rows + columns), rows > 0, view, instrument, known)
             return [Layout(geometry, view, bool(transposed), known) for geometry in geometries]
+    rows, columns = np.subtract(mask.shape[1:], shape)
+    if len(mask) == 1 and min(rows, columns) == 0 and max(rows, columns) > 0:
+        try:
+            ways = _geometries(int(rows + columns), rows > 0, mask, instrument, None)
+        except InputError as error:
+            raise InputError(_misfit(shape, mask.shape[1:])) from error
+        return [_windows(mask[0], way) for way in ways]
     raise InputError(_misfit(shape, mask.shape[1:]))
+
+
+def refuse_several_shots(snapshot: tuple[int, ...], mask: tuple[int, ...]) -> None:
+    """Refuse a stack of snapshots, on either axis, that comes with a mask for each."""
+    snapshot, mask = (tuple(size for size in shape if size > 1) for shape in (snapshot, mask))
+    if len(mask) == 4 or (
+        len(snapshot) == len(mask) == 3 and min(snapshot) == min(mask) < MIN_BANDS
+    ):
+        raise InputError(_several_shots(min(mask)))
+
+
+def _several_shots(count: int) -> str:
+    return (
+        f"The mask is a stack of {count}, as for several shots of one scene, which cannot be "
+        "combined. Reconstruct one shot with its own mask. "
+        f"A mask with a plane for each band has {MIN_BANDS} to {MAX_BANDS}."
+    )
+
+
+def _windows(wide: Floats, way: Geometry) -> Layout:
+    """Each band of a dual disperser sees its own part of the mask, and all land in one place."""
+    canonical = way.to_canonical(wide)
+    width, columns = canonical.shape[1] - way.span, np.arange(canonical.shape[1])
+    planes = [
+        (1 - shift % 1) * canonical[:, columns[math.floor(shift) :][:width]]
+        + shift % 1 * canonical[:, columns[math.ceil(shift) :][:width]]
+        for shift in way.shifts
+    ]
+    geometry = Geometry.even(way.bands, 0, way.direction)
+    return Layout(geometry, way.from_canonical(np.stack(planes)), window_step=way.shifts[1])
 
 
 def mask_planes(mask: Array, shape: tuple[int, ...]) -> Floats:
@@ -57,6 +99,9 @@ def mask_planes(mask: Array, shape: tuple[int, ...]) -> Floats:
     finite = np.isfinite(mask)
     if not finite.any() or np.ptp(mask[finite]) == 0:
         raise InputError("The mask is constant, so it codes nothing. Is this the right array?")
+    # An image file holds a binary mask as 0 and its brightest grey.
+    if (top := mask[finite].max()) > 1 and np.isin(mask[finite], (0, top)).all():
+        mask = mask / top
     if not finite.all():
         mask = np.where(finite, mask, mask[finite].mean())
     if mask.mean() < -0.25 * mask.min() or mask.mean() <= 0:
@@ -79,25 +124,27 @@ def _collapsed(mask: Floats) -> Floats:
 
 
 def _geometries(
-    span: int, vertical: bool, planes: int, instrument: Instrument, known: KnownInstrument | None
+    span: int, vertical: bool, mask: Floats, instrument: Instrument, known: KnownInstrument | None
 ) -> list[Geometry]:
+    planes = len(mask)
     directions: tuple[Direction, ...] = ("down", "up") if vertical else ("right", "left")
     longer = f"The snapshot is {span} px {'taller' if vertical else 'wider'} than the mask"
     if instrument.direction not in (None, *directions):
         raise InputError(
             f"{longer}, so the direction is {' or '.join(directions)}, not {instrument.direction}."
         )
-    direction = instrument.direction or directions[0]
+    own = known.direction(mask[0]) if known else None
+    direction = instrument.direction or (own if own and own in directions else directions[0])
     bands = instrument.bands or (
         planes if planes > 1 else count_wavelengths(instrument.wavelengths)
     )
     step = instrument.step
-    if step is not None and not step > 0:
-        raise InputError(f"{longer}, so the step must be above 0.")
+    if step is not None and not abs(step) > 0:
+        raise InputError(f"{longer}, so the step cannot be {step:g}.")
     if given := replace(instrument, direction=direction).geometry:
         options = [given]
     elif step:
-        options = [Geometry.even(bands or round(span / step) + 1, step, direction)]
+        options = [Geometry.even(bands or round(span / abs(step)) + 1, step, direction)]
     elif bands:
         check_bands(bands)
         options = [Geometry.even(bands, span / (bands - 1), direction)]
@@ -118,7 +165,7 @@ def _geometries(
             f"The geometry has {options[0].bands} bands, "
             f"but the mask or wavelengths have {planes if planes > 1 else bands}."
         )
-    if planes > 1 and instrument.direction is None:
+    if planes > 1 and instrument.direction is None and options[0].direction == directions[0]:
         options.append(replace(options[0], direction=directions[1]))
     return options
 
@@ -192,6 +239,13 @@ def _lags(mask: Floats, most: int = 8) -> Array:
     return np.where(misses.min(0) < 0.5 * np.median(misses, 0), misses.argmin(0), -1)
 
 
+def swapped(snapshot: tuple[int, ...], mask: tuple[int, ...]) -> str:
+    return (
+        f"The snapshot is {describe_shape(snapshot)} and the mask {describe_shape(mask)}. "
+        "They look swapped: the snapshot is the longer of the two, but for a dual disperser."
+    )
+
+
 def _misfit(snapshot: tuple[int, ...], mask: tuple[int, ...]) -> str:
     sizes = f"The snapshot is {describe_shape(snapshot)} and the mask {describe_shape(mask)}"
     if snapshot == mask:
@@ -200,5 +254,5 @@ def _misfit(snapshot: tuple[int, ...], mask: tuple[int, ...]) -> str:
             "Crop the mask to the scene, or give one plane a band for a dual disperser."
         )
     if np.subtract(snapshot, mask).max() == 0:
-        return f"{sizes}. They look swapped: the snapshot is the longer of the two."
+        return swapped(snapshot, mask)
     return f"{sizes}. That fits no geometry: the snapshot is longer in one side and equal in one."

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 from napari_psr_sci.core.arrays import Floats
@@ -38,10 +40,17 @@ class Reconstruction:
     """What was inferred, corrected and assumed, in sentences."""
     warnings: list[str]
     """Why the cube may be wrong, and what to do, in sentences. Empty for a clean capture."""
+    score: Callable[[], float] = field(repr=False)
+    """Works out `held_out_error`."""
     provenance: dict[str, Any]
     pixel_size: tuple[float, float] | None = None
     time_step: float | None = None
     """Seconds from one frame of a stack to the next."""
+
+    @cached_property
+    def held_out_error(self) -> float:
+        """How far a cube made without 4% of this snapshot's pixels misses them, over their RMS."""
+        return self.score()
 
     def as_cube(self) -> Cube:
         return Cube(self.cube, self.wavelengths, self.pixel_size, self.provenance, self.time_step)

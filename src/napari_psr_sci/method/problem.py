@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -20,7 +21,9 @@ from napari_psr_sci.physics.operator import Cassi
 NETWORK_BANDS = 28
 _SIDE_MULTIPLE = 16
 _LEAST_VARIANCE = 1e-5
-_IMAGES = ("snapshot", "valid", "noise_variance", "planes")
+_SATURATED_SPREAD = 0.7
+"""The share of its deviation that a saturated pixel is given. All of it would feed on itself."""
+_IMAGES = ("snapshot", "valid", "noise_variance", "planes", "saturated")
 
 
 def mix(matrix: Tensor, cube: Tensor) -> Tensor:
@@ -32,14 +35,22 @@ class BandMap:
     """Resamples cubes between an instrument's bands and the 28 that the networks work on.
 
     Stretching few bands over all 28 is some 5 dB better than leaving the spare ones dark.
+    The networks expect smooth spectra, so they see narrow-band light divided by its `spectrum`.
     """
 
-    def __init__(self, bands: int, device: torch.device) -> None:
+    def __init__(self, bands: int, device: torch.device, spectrum: Floats | None = None) -> None:
         self._to_network = self._from_network = None
+        self.gains = torch.ones(1, bands, 1, 1, device=device)
         if bands != NETWORK_BANDS:
             ours, theirs = np.linspace(0, 1, NETWORK_BANDS), np.linspace(0, 1, bands)
             self._to_network = torch.tensor(resampling_matrix(theirs, ours), device=device)
             self._from_network = torch.tensor(resampling_matrix(ours, theirs), device=device)
+        if spectrum is not None:
+            gains = self.gains.new_tensor(spectrum)
+            mixing = (
+                gains.diag() if self._from_network is None else gains[:, None] * self._from_network
+            )
+            self.gains, self._from_network = gains.view_as(self.gains), mixing
 
     def to_network(self, cube: Tensor) -> Tensor:
         return self._apply(self._to_network, cube)
@@ -70,6 +81,8 @@ class Problem:
     snapshot_unit: float = 1.0
     gaps: Tensor | None = None
     """``(n, 2)``: the pixels whose mask value is unknown."""
+    saturated: Tensor | None = None
+    """1 at the invalid pixels of the snapshot whose true value is at least what they hold."""
 
     @classmethod
     def of(
@@ -111,7 +124,11 @@ class Problem:
         snapshot = snapshot / snapshot_unit
         mask = F.pad(mask / mask_unit, padding)[None]
         padded = [F.pad(image, padding)[None] for image in (snapshot, valid)]
-        level, band_map = mask.new_full((1, 1, 1), noise), BandMap(len(shifts), mask.device)
+        saturated = None
+        if measurement.saturated is not None:
+            saturated = F.pad(mask.new_tensor(measurement.saturated), padding)[None]
+        level = mask.new_full((1, 1, 1), noise)
+        band_map = BandMap(len(shifts), mask.device, measurement.spectrum)
         variance = F.pad(noise_variance(snapshot, noise), padding)[None]
         return replace(
             cls.of(Cassi(mask, shifts), padded[0], padded[1], level, band_map, variance),
@@ -119,22 +136,46 @@ class Problem:
             unit=snapshot_unit / mask_unit,
             snapshot_unit=snapshot_unit,
             gaps=gaps,
+            saturated=saturated,
         )
 
     def residual(self, cube: Tensor) -> Tensor:
         """What the cube leaves unexplained of the valid pixels."""
         return (self.snapshot - self.operator.forward(cube)) * self.valid
 
-    def innovation(self, cube: Tensor, std: Tensor) -> Tensor:
-        return self.operator.innovation(self.residual(cube), std, self.noise_variance, self.valid)
+    @property
+    def binding(self) -> Tensor:
+        """1 at the pixels that say something of the cube: the valid and the saturated."""
+        return self.valid if self.saturated is None else self.valid + self.saturated
 
-    def learn_mask(self, cube: Tensor, std: Tensor, snap: bool) -> None:
-        """Estimate the mask anew in its gaps, from a cube with errors of deviation `std`."""
-        if self.gaps is not None:
-            y, x = self.gaps.T
-            weight = self.valid * (self.operator.variance(std) + self.noise_variance).rsqrt()
-            values = fill_gaps(self.operator, self.gaps, cube, self.residual(cube), weight, snap)
-            self.operator.mask[0, 0, y, x], self.planes[0, 0, y, x] = values, 2 * values - 1
+    def innovation(self, cube: Tensor, std: Tensor) -> Tensor:
+        """The data step, in units of `std`. A saturated pixel only ever draws the cube up."""
+        miss = self.snapshot - self.operator.forward(cube)
+        if self.saturated is not None:
+            # The mean of a normal variable that is known to exceed a bound.
+            spread = (self.operator.variance(std) + self.noise_variance).sqrt() * _SATURATED_SPREAD
+            bound = miss / spread
+            excess = spread * (bound + (bound.square() + 8 / torch.pi).sqrt()) / 2
+            miss = torch.where(self.saturated > 0, excess, miss)
+        return self.operator.innovation(miss, std, self.noise_variance, self.binding)
+
+    def with_gaps_filled(self, cube: Tensor, std: Tensor, snap: bool) -> Problem:
+        """With the mask estimated anew in its gaps, from a cube with errors of deviation `std`."""
+        if self.gaps is None:
+            return self
+        weight = self.valid * (self.operator.variance(std) + self.noise_variance).rsqrt()
+        mask, (y, x) = self.operator.mask.clone(), self.gaps.T
+        mask[0, 0, y, x] = fill_gaps(
+            self.operator, self.gaps, cube, self.residual(cube), weight, snap
+        )
+        return self.with_mask(mask)
+
+    def with_mask(self, mask: Tensor | None) -> Problem:
+        """With another 2-D mask, if one is given."""
+        if mask is None:
+            return self
+        planes = torch.cat([2 * mask - 1, self.planes[:, 1:]], 1)
+        return replace(self, operator=Cassi(mask, self.operator.shifts), planes=planes)
 
     def simulate(self, cube: Tensor) -> Floats:
         """The snapshot of one cube, without padding and in the measurement's units."""
@@ -144,7 +185,7 @@ class Problem:
 
     def rows(self, rows: slice) -> Problem:
         """A strip, in the units of the whole. It shares the whole's memory."""
-        cut: dict[str, Any] = {name: getattr(self, name)[..., rows, :] for name in _IMAGES}
+        cut = self._images(lambda image: image[..., rows, :])
         gaps = self.gaps
         if gaps is not None:
             gaps = gaps[(gaps[:, 0] >= rows.start) & (gaps[:, 0] < rows.stop)]
@@ -154,10 +195,14 @@ class Problem:
         return replace(self, operator=operator, size=size, gaps=gaps, **cut)
 
     def mirrored(self) -> Problem:
-        """The same capture upside down, with the mask as it has been learnt."""
-        flipped: dict[str, Any] = {name: self.flip(getattr(self, name)) for name in _IMAGES}
+        """The same capture upside down. Its mask is taken as known."""
+        flipped = self._images(self.flip)
         operator = Cassi(self.flip(self.operator.mask), self.operator.shifts)
         return replace(self, operator=operator, gaps=None, **flipped)
+
+    def _images(self, change: Callable[[Tensor], Tensor]) -> dict[str, Any]:
+        images = {name: getattr(self, name) for name in _IMAGES}
+        return {name: change(image) for name, image in images.items() if image is not None}
 
     def flip(self, image: Tensor) -> Tensor:
         """Turn the rows upside down, leaving the padding below."""

@@ -23,6 +23,8 @@ class Solution:
     spread: Tensor | None = None
     subspace_before: Tensor | None = None
     subspace_after: Tensor | None = None
+    mask: Tensor | None = None
+    """The mask with its gaps filled, if it has any."""
 
     def tensors(self) -> dict[str, Tensor]:
         return {name: each for name, each in vars(self).items() if each is not None}
@@ -39,6 +41,7 @@ class Solution:
             self,
             uncertainty=(other.uncertainty.square() + apart.mean(1, keepdim=True)).sqrt(),
             interval=(other.interval.square() + 2 * apart).sqrt(),
+            mask=other.mask,
         )
 
 

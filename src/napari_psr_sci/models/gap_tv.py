@@ -25,7 +25,7 @@ class GapTVSolver(BuiltinSolver):
     def predict(self, problem: Problem, given: Tensor | None) -> Job[Solution]:
         ours = yield from super().predict(problem, None)
         if given is None:
-            for given in gap_tv(problem):
+            for given in gap_tv(problem.with_mask(ours.mask)):
                 yield Progress(0.0, "GAP-TV", preview_of(given.clone))
         assert given is not None
         return in_place_of(ours, given, problem)

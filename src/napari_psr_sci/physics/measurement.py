@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
@@ -24,6 +24,10 @@ class Measurement:
     shifts: tuple[float, ...]
     gaps: Flags | None = None
     """``(H, W)``: where a 2-D mask is unknown, and holds only a guess."""
+    saturated: Flags | None = None
+    """The invalid pixels whose true value is at least what they hold."""
+    spectrum: Floats | None = None
+    """The mean light in each band, with a mean of 1, if the light is narrow-band."""
 
     @classmethod
     def of(cls, cube: Floats, mask: Floats, shifts: tuple[float, ...]) -> Measurement:
@@ -32,13 +36,26 @@ class Measurement:
         return cls(snapshot, np.ones(snapshot.shape, bool), mask, shifts)
 
     @property
+    def span(self) -> int:
+        return self.snapshot.shape[1] - self.mask.shape[2]
+
+    @property
+    def rms(self) -> float:
+        return float(np.sqrt(np.mean(np.square(self.snapshot, dtype=float))))
+
+    def less(self, level: float) -> Measurement:
+        """With a black level taken off."""
+        return replace(self, snapshot=self.snapshot - np.float32(level))
+
+    @property
     def gap(self) -> int:
         """The mean step, as a whole number from 1 to 4."""
         return min(max(round(self.shifts[-1] / (len(self.shifts) - 1)), 1), 4)
 
     def flat_response(self) -> Floats:
-        """The snapshot of a scene that is 1 everywhere."""
-        return _simulate(np.ones((len(self.shifts), 1, 1), np.float32), self.mask, self.shifts)
+        """The snapshot of an even scene with a mean of 1."""
+        spectrum = np.ones(len(self.shifts)) if self.spectrum is None else self.spectrum
+        return _simulate(spectrum[:, None, None], self.mask, self.shifts)
 
     def brightness(self) -> Floats:
         """The scene's smoothed brightness at each snapshot pixel, with the mask divided out."""
@@ -47,10 +64,21 @@ class Measurement:
 
     def rows(self, rows: Array | slice) -> Measurement:
         """Some of the rows. Dispersion stays within a row, so they are a whole capture."""
-        gaps = None if self.gaps is None else self.gaps[rows]
-        return Measurement(
-            self.snapshot[rows], self.valid[rows], self.mask[:, rows], self.shifts, gaps
-        )
+        gaps, saturated = (None if a is None else a[rows] for a in (self.gaps, self.saturated))
+        cut = self.snapshot[rows], self.valid[rows], self.mask[:, rows]
+        return Measurement(*cut, self.shifts, gaps, saturated, self.spectrum)
+
+    def brightest_rows(self, count: int, strip: int = 32) -> Measurement:
+        """About `count` rows, in strips that share the light evenly from top to bottom."""
+        energy = np.square(self.snapshot * self.valid).sum(1)
+        if len(energy) <= count:
+            return self
+        strips, rows = count // strip, np.zeros(len(energy), bool)
+        marks = np.searchsorted(energy.cumsum(), (np.arange(strips) + 0.5) / strips * energy.sum())
+        for mark in marks:
+            top = max(min(mark - strip // 2, len(rows) - strip), 0)
+            rows[top : top + strip] = True
+        return self.rows(rows)
 
     def without_bare_rows(self) -> Measurement:
         """Rows that the mask does not reach cannot be decoded; they repeat the nearest that can."""
@@ -62,19 +90,18 @@ class Measurement:
 
     def columns(self, start: int, stop: int) -> Measurement:
         """The capture of some of the scene's columns. Pixels lit from outside them are invalid."""
-        span = self.snapshot.shape[1] - self.mask.shape[2]
-        part = Measurement(
-            self.snapshot[:, start : stop + span],
-            self.valid[:, start : stop + span].copy(),
+        lit, own = slice(start, stop + self.span), np.ones(stop - start + self.span, bool)
+        own[: self.span * (start > 0)] = False
+        own[stop - start :] &= stop >= self.mask.shape[2]
+        return Measurement(
+            self.snapshot[:, lit],
+            self.valid[:, lit] & own,
             self.mask[..., start:stop],
             self.shifts,
             None if self.gaps is None else self.gaps[:, start:stop],
+            None if self.saturated is None else self.saturated[:, lit] & own,
+            self.spectrum,
         )
-        if start > 0:
-            part.valid[:, :span] = False
-        if stop < self.mask.shape[2]:
-            part.valid[:, stop - start :] = False
-        return part
 
 
 def _simulate(cube: Floats, mask: Floats, shifts: tuple[float, ...]) -> Floats:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 from torch import Tensor
 
-from napari_psr_sci.calibration.fitting import Prepared
+from napari_psr_sci.calibration.prepared import Prepared
 from napari_psr_sci.core.arrays import as_numbers, describe_shape
 from napari_psr_sci.core.cube import Cube
 from napari_psr_sci.errors import InputError

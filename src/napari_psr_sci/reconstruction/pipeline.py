@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+from collections.abc import Callable
 from dataclasses import asdict, replace
 from functools import partial
 from pathlib import Path
@@ -12,7 +13,9 @@ import numpy as np
 from torch import Tensor
 
 from napari_psr_sci import __version__
-from napari_psr_sci.calibration.fitting import Aligning, Prepared, prepare
+from napari_psr_sci.calibration.held_out import ROWS, relative_error
+from napari_psr_sci.calibration.prepared import Given, Prepared
+from napari_psr_sci.calibration.steps import prepare
 from napari_psr_sci.core.arrays import Array, Floats, as_numbers, describe_shape
 from napari_psr_sci.core.capture import Capture
 from napari_psr_sci.core.cube import Cube
@@ -24,7 +27,9 @@ from napari_psr_sci.method.solver import Solver
 from napari_psr_sci.models.families import Family, find_model
 from napari_psr_sci.models.store import Model
 from napari_psr_sci.physics.device import Device
+from napari_psr_sci.physics.measurement import Measurement
 from napari_psr_sci.progress import Job, Progress, relay
+from napari_psr_sci.reconstruction.amending import restore_total, widen
 from napari_psr_sci.reconstruction.estimates import admit_estimate
 from napari_psr_sci.reconstruction.strips import solve_in_strips
 from napari_psr_sci.reconstruction.window import Window
@@ -37,14 +42,16 @@ _SKETCH_NOISE = 0.05
 """A mask that is slightly off passes for about this much noise."""
 
 
-def calibrate(capture: Capture, settings: Settings) -> Job[Prepared]:
+def calibrate(
+    capture: Capture, settings: Settings, sketch: Callable[[Prepared], Cube] | None = None
+) -> Job[Prepared]:
     """Only the first part of `run`."""
     device = Device.named(settings.device)
     snapshot = as_numbers(capture.snapshot, "snapshot")
     if snapshot.ndim != 2 or min(snapshot.shape) < 1:
         raise InputError(f"A snapshot is a 2-D image; this is {describe_shape(snapshot.shape)}.")
     model = find_model(settings.model).networks(device)
-    return (yield from prepare(snapshot, capture.instrument, settings, model))
+    return (yield from prepare(Given(snapshot, capture.instrument, settings, model), sketch))
 
 
 def run(capture: Capture, settings: Settings, region: Region | None = None) -> Job[Reconstruction]:
@@ -53,23 +60,20 @@ def run(capture: Capture, settings: Settings, region: Region | None = None) -> J
     family = find_model(settings.model)
     model = family.networks(device)
 
-    def calibrating(event: Progress) -> Progress:
-        preview = None
-        if isinstance(event, Aligning) and event.measurement.snapshot.size in _SKETCHED_PIXELS:
-            preview = partial(_sketch, model, event, region)
-        return Progress(_CALIBRATION_SHARE * event.fraction, event.message, preview)
-
-    prepared = yield from relay(calibrate(capture, settings), calibrating)
+    sketch = (
+        partial(_sketch, model, region) if np.size(capture.snapshot) in _SKETCHED_PIXELS else None
+    )
+    calibrating = calibrate(capture, settings, sketch)
+    prepared = yield from relay(calibrating, lambda event: event.within(0, _CALIBRATION_SHARE))
     window = Window(prepared.measurement.without_bare_rows(), prepared.geometry, region)
     problem = Problem.from_measurement(window.measurement, prepared.noise, model.device)
     solver = family.solver(settings, device, problem, prepared.unit)
     given, report = None, prepared.report
     masks = capture.instrument.mask, prepared.instrument.mask
     if warning := family.card.warning(*masks):
-        report = [
-            f"{family.card.name} was {warning}. The built-in model may do far better.",
-            *report,
-        ]
+        prepared = prepared.warning(
+            f"{family.card.name} was {warning}. The built-in model may do far better."
+        )
     if capture.estimate:
         given, note = admit_estimate(capture.estimate, prepared, window, problem)
         report = [*report, note]
@@ -88,6 +92,10 @@ def run(capture: Capture, settings: Settings, region: Region | None = None) -> J
 
     yield solving(Progress(0.0, "Predicting"))
     solution = yield from relay(solve_in_strips(solver, problem, settings.seed, given), solving)
+    solution = restore_total(
+        solution, (problem.snapshot * problem.valid)[None].cpu(), prepared.noise
+    )
+    widen(solution, window.measurement, problem.unit, prepared.doubt)
     # Each large array is let go once it is copied, which keeps the peak of memory down.
     before, after = (
         None if image is None else export(image, 1.0, zoom=2)
@@ -115,19 +123,37 @@ def run(capture: Capture, settings: Settings, region: Region | None = None) -> J
         noise=prepared.noise,
         report=[*report, f"Ran on {device}."],
         warnings=prepared.warnings,
+        score=_scorer(prepared, settings),
         provenance=_provenance(capture, settings, prepared, family, solver, device, region),
         pixel_size=capture.pixel_size,
         time_step=capture.time_step,
     )
 
 
-def _sketch(model: Model, event: Aligning, region: Region | None) -> Cube:
+def _sketch(model: Model, region: Region | None, state: Prepared) -> Cube:
     """A rough cube, to look at while the mask is aligned."""
-    window = Window(event.measurement, event.geometry, region)
+    assert state.placement is not None
+    moved = np.roll(
+        state.measurement.mask, (round(state.placement.y), round(state.placement.x)), (1, 2)
+    )
+    window = Window(replace(state.measurement, mask=moved, gaps=None), state.geometry, region)
     problem = Problem.from_measurement(window.measurement, _SKETCH_NOISE, model.device)
     predictor, stages = model.predicting(quickly=True)
     stage = predictor.last(problem, stages)
-    return Cube(window.export(problem.restore(stage.cube()), event.unit), event.wavelengths)
+    return Cube(window.export(problem.restore(stage.cube()), state.unit), state.wavelengths)
+
+
+def _scorer(prepared: Prepared, settings: Settings) -> Callable[[], float]:
+    """It holds only a few rows, and no network, so that a result stays small and can be pickled."""
+    if prepared.held_out_error is not None:
+        return partial(float, prepared.held_out_error)
+    return partial(_score, prepared.measurement.brightest_rows(ROWS), prepared.noise, settings)
+
+
+def _score(strips: Measurement, noise: float, settings: Settings) -> float:
+    return relative_error(
+        find_model(settings.model).networks(Device.named(settings.device)), strips, noise
+    )
 
 
 def _provenance(

@@ -14,9 +14,10 @@ import numpy as np
 import pooch
 import psutil
 
-from napari_psr_sci.calibration.fitting import Prepared
+from napari_psr_sci.calibration.prepared import Prepared
 from napari_psr_sci.core.arrays import Floats
 from napari_psr_sci.core.capture import Capture
+from napari_psr_sci.core.layouts import refuse_several_shots
 from napari_psr_sci.core.region import Region
 from napari_psr_sci.core.result import Reconstruction
 from napari_psr_sci.errors import InputError
@@ -48,6 +49,7 @@ def run(capture: Capture, settings: Settings, region: Region | None = None) -> J
     A frame with no light gives zeros, and one that cannot be used gives NaN; a warning names both.
     Results too large for memory go to temporary files.
     """
+    refuse_several_shots(capture.snapshot.shape, np.shape(capture.instrument.mask))
     work = _run_frames if capture.snapshot.ndim == 3 else pipeline.run
     with memory.reused():
         result = yield from work(capture, settings, region)

@@ -79,7 +79,8 @@ def _solve(
         part = problem.rows(strip.rows)
         job = solver.solve(part, generator, None if given is None else given[:, :, strip.rows])
         solution = yield from relay(job, partial(placed, strip))
-        solution = replace(solution, residual=part.residual(solution.cube)[None]).map(Tensor.cpu)
+        residual = part.with_mask(solution.mask).residual(solution.cube)[None]
+        solution = replace(solution, residual=residual).map(Tensor.cpu)
         if len(strips) == 1:
             return solution
         mosaic.add(strip, solution)

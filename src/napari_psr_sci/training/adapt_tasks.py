@@ -13,8 +13,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from napari_psr_sci.calibration.fitting import Prepared
 from napari_psr_sci.calibration.held_out import held_out_error
+from napari_psr_sci.calibration.prepared import Prepared
 from napari_psr_sci.core.arrays import Floats
 from napari_psr_sci.core.cube import Cube
 from napari_psr_sci.core.instrument import Instrument

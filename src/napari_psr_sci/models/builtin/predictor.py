@@ -26,6 +26,9 @@ class Stage:
     log_error: Tensor
     """Trained only halfway and at the last stage."""
     interval_factor: float
+    gains: Tensor
+    mask: Tensor | None
+    """The mask with its gaps filled, if it has any."""
 
     def cube(self) -> Tensor:
         """The estimate after its data step, ``(N, B, H, W)``."""
@@ -33,12 +36,16 @@ class Stage:
 
     def error(self) -> Tensor:
         """The expected RMS error over the bands of each pixel, ``(N, 1, H, W)``."""
-        return (F.pixel_shuffle(self.log_error, 2) - 2.5).exp()
+        return (F.pixel_shuffle(self.log_error, 2) - 2.5).exp() * self._typical_gain()
 
     def interval(self) -> Tensor:
         """Half the width of the 90% band of each value: `error`, partly shared as `std` is."""
         share = self.std * self.std.square().mean(1, keepdim=True).rsqrt()
+        share = share * (self.gains / self._typical_gain())
         return self.interval_factor * self.error() * share.sqrt()
+
+    def _typical_gain(self) -> Tensor:
+        return self.gains.square().mean().sqrt()
 
 
 class Predictor(nn.Module):
@@ -69,25 +76,26 @@ class Predictor(nn.Module):
         bands, planes = problem.band_map, problem.planes
         # The U-Net's side of the loop is channels-last, and the data step's is band by band.
         estimate = planes.new_zeros(len(planes), *planes.shape[2:], self.channels).movedim(-1, 1)
-        reach, std = planes.new_ones(()), planes.new_ones(1, problem.operator.bands, 1, 1)
+        reach, std = planes.new_ones(()), bands.gains
         innovation = problem.operator.innovation(
-            problem.snapshot, std, problem.noise_variance, problem.valid
+            problem.snapshot, std, problem.noise_variance, problem.binding
         )
         memory: list[Tensor] = []
         stages = zip(self.codes, self.log_std, self.log_gain.exp(), strict=True)
         for number, (code, log_std, gain) in enumerate(stages, 1):
             unet = self.opening if self.opening and number == 1 else self.unet
             evidence = asinh(2 * gain[0] * self._project(bands.to_network(innovation)))
-            output, memory = unet([0.5 * estimate, evidence, planes], code[None], memory)
+            output, memory = unet([0.5 * estimate, evidence, problem.planes], code[None], memory)
             update, spread, log_error = output.split([4 * self.channels, NETWORK_BANDS, 4], 1)
             estimate = torch.addcmul(estimate, reach, F.pixel_shuffle(gain[1] * update, 2))
             spread = (8 * torch.sigmoid(spread / 2) + (log_std - 4)).exp()
             reach = F.interpolate(self._reach(spread), scale_factor=2)
             cube = bands.from_network(self._expand(estimate)).contiguous()
             std = F.interpolate(bands.from_network(spread).contiguous(), scale_factor=2)
-            problem.learn_mask(cube, std, snap=number > 2)
+            problem = problem.with_gaps_filled(cube, std, snap=number > 2)
             innovation = problem.innovation(cube, std)
-            yield Stage(cube, std, innovation, log_error, self.interval)
+            filled = None if problem.gaps is None else problem.operator.mask
+            yield Stage(cube, std, innovation, log_error, self.interval, bands.gains, filled)
 
     @property
     def halfway(self) -> int:

@@ -74,7 +74,7 @@ class ResidualSubspace(Subspace):
             self._known[1] if self._known and self._known[0] is latent else self.change_of(image)
         )
         size = (change.square().mean(1, keepdim=True).sqrt() + 1e-4).expand_as(change)
-        seen = operator.innovation(operator.forward(change), size, 1e-9, self.problem.valid)
+        seen = operator.innovation(operator.forward(change), size, 1e-9, self.problem.binding)
         return image, change - size * seen
 
     def image_of(self, latent: Tensor) -> Tensor:

@@ -30,17 +30,18 @@ class BuiltinSolver(Solver):
 
     def predict(self, problem: Problem, given: Tensor | None) -> Job[Solution]:
         """The predictor runs even for a given cube, since the error maps come from it."""
-        passes = []
+        passes, mask = [], None
         for mirrored in range(1 + self.preset.mirror):
-            stages = self._predictor(problem.mirrored() if mirrored else problem)
+            stages = self._predictor(problem.with_mask(mask).mirrored() if mirrored else problem)
             for stage in islice(stages, self._stages):
                 yield Progress(0.0, "Predicting", None if mirrored else preview_of(stage.cube))
+            mask = mask if mirrored else stage.mask
             outputs = stage.cube(), stage.error(), stage.interval()
             passes.append([problem.flip(output) if mirrored else output for output in outputs])
         cube, error, interval = (
             reduce(lambda a, b: (a + b) / 2, outputs) for outputs in zip(*passes, strict=True)
         )
-        ours = Solution(cube, cube, error, interval)
+        ours = Solution(cube, cube, error, interval, mask=mask)
         return ours if given is None else in_place_of(ours, given, problem)
 
     def embed(self, problem: Problem, prediction: Tensor, high: Tensor) -> Subspace:
@@ -56,5 +57,5 @@ class BuiltinSolver(Solver):
 def in_place_of(ours: Solution, given: Tensor, problem: Problem) -> Solution:
     """Another method's cube, drawn to the snapshot by a data step."""
     std = torch.full_like(given, _GIVEN_STD)
-    drawn = torch.addcmul(given, std, problem.innovation(given, std))
+    drawn = torch.addcmul(given, std, problem.with_mask(ours.mask).innovation(given, std))
     return Solution(drawn, given).judged_by(ours)

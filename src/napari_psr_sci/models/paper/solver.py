@@ -43,7 +43,7 @@ class PaperSolver(Solver):
         size, unit = ours.cube.shape[2:], self._units.cube
         mosaic = Mosaic(*size)
         for tile in tiles.cover(*size):
-            part = tile.problem(problem, ours.cube, self._units)
+            part = tile.problem(problem.with_mask(ours.mask), ours.cube, self._units)
             start = None if given is None else unit * tile.cut(given)
             solved = yield from psr_sci(self, part, generator, start)
             # Where tiles overlap, it is their variances that are averaged.

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 from napari_psr_sci import io
-from napari_psr_sci.calibration.fitting import Prepared
+from napari_psr_sci.calibration.prepared import Prepared
 from napari_psr_sci.core.capture import Capture
 from napari_psr_sci.core.geometry import Geometry
 from napari_psr_sci.progress import Job, Progress, relay

@@ -1,0 +1,139 @@
+"""Whether the instrument, as it now stands, explains the snapshot and can resolve its bands."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+from scipy import fft, linalg
+
+from napari_psr_sci.calibration import spectrum
+from napari_psr_sci.calibration.light import Light
+from napari_psr_sci.calibration.orientation import NOT_FOUND
+from napari_psr_sci.calibration.prepared import Given, Prepared
+from napari_psr_sci.core.arrays import Array, Floats
+from napari_psr_sci.core.geometry import Geometry
+from napari_psr_sci.physics.measurement import Measurement
+
+_LEAST_SHARE = 0.7
+"""Of the mask's contrast. Real captures show 0.8 to 1 of it once they are calibrated."""
+_MOST_STRAY = 0.025
+"""Of the snapshot's brightness, unless its noise is more."""
+_BLURRED_END = 0.95
+"""Pixels."""
+_ALIKE = 0.8
+"""The correlation at which two bands' codes count as the same."""
+_FEW_SATURATED = 1e-3
+
+
+def check_fit(given: Given, state: Prepared) -> Prepared:
+    """Light may fall where no band is, or show less of the mask's pattern than it should."""
+    light, measurement = state.light, state.measurement
+    if light is None or NOT_FOUND in state.warnings:
+        return replace(state, doubt=1.0)
+    confined = light.confined(np.array(measurement.shifts)) if len(measurement.mask) == 1 else light
+    # Where the bands miss much of the finest detail, their own shares come out too low.
+    share, error = (confined if confined.explained() > 0.75 * light.explained() else light).total()
+    # Under a mask that repeats, each band's light seems to fall in several places.
+    placed = len(measurement.mask) == 1 and not _twins(measurement).any()
+    stray = _stray(light, measurement) if placed else 0.0
+    if share + 2 * error < _LEAST_SHARE:
+        cure = (
+            "Check that the mask is this snapshot's, and that its values are linear in the light."
+        )
+        if not given.settings.calibrate:
+            cure = "The mask may have moved, or be another's: reconstruct with calibration on."
+        state = state.warning(
+            "The mask does not explain this snapshot, which shows only "
+            f"{max(share, 0):.0%} of its contrast, so the cube may be false. {cure}"
+        )
+    elif stray > max(_MOST_STRAY, state.noise) or (placed and _overflows(light, state.geometry)):
+        cure = "Check the step, or give each band's shift if the dispersion is uneven."
+        if not given.settings.calibrate:
+            cure += " If the mask has moved, reconstruct with calibration on."
+        state = state.warning(
+            f"The geometry ({state.geometry}) does not explain this snapshot: more light than the "
+            f"noise allows falls where it has no band, so the cube may be false. {cure}"
+        )
+    else:
+        return state
+    return replace(state, doubt=float(np.clip(np.hypot(1 - min(share, 1), 8 * stray), 0.4, 1)))
+
+
+def check_code(given: Given, state: Prepared) -> Prepared:
+    """Bands that see the same pattern cannot be told apart, however well the cube fits."""
+    twins = _twins(state.measurement)
+    if not twins.any():
+        return state
+    state = replace(state, doubt=max(state.doubt, float(np.mean(twins / (twins + 1)))))
+    return state.warning(
+        f"The mask repeats along the dispersion, so {np.count_nonzero(twins)} of the {len(twins)} "
+        "bands share their code with another, and their spectra are partly guessed. "
+        "Use a mask that does not repeat within the dispersion's length."
+    )
+
+
+def check_saturation(given: Given, state: Prepared) -> Prepared:
+    saturated = state.measurement.saturated
+    lit = np.count_nonzero(state.measurement.snapshot > 0.1 * state.measurement.rms)
+    if saturated is None or saturated.sum() < _FEW_SATURATED * lit:
+        return state
+    return state.warning(
+        f"The snapshot is saturated in {saturated.sum()} pixels ({saturated.mean():.1%}). There "
+        "the cube is only known to be at least that bright. Shorten the exposure or dim the light."
+    )
+
+
+def _overflows(light: Light, geometry: Geometry) -> bool:
+    """Whether light surely falls past the first or the last band."""
+    shifts = geometry.shifts
+    step = max(shifts[1], 1.0)
+    ends = spectrum.ends(light, step, spectrum.comb_phase(light, step) if geometry.step else None)
+    return ends is not None and max(-ends[0], ends[1] - shifts[-1]) > step / 2 + _BLURRED_END
+
+
+def _stray(light: Light, measurement: Measurement) -> float:
+    """The RMS, over the brightness, that surely lies in light which the bands cannot imitate."""
+    mask = measurement.mask[0]
+    covariance = (
+        linalg.toeplitz(_correlation(mask, len(light.offsets))) * mask.var() / mask.mean() ** 2
+    )
+    strengths, modes = np.linalg.eigh(covariance)
+    root = modes * np.sqrt(strengths.clip(0))
+    bands = linalg.orth(root.T @ light.mixing(np.array(measurement.shifts)))
+    values, errors = light.sums(root.T - bands @ (bands.T @ root.T))
+    return float(np.sqrt(max(values @ values - 3 * errors @ errors, 0)))
+
+
+def _twins(measurement: Measurement) -> Array:
+    """For each band, the number of others that see its code."""
+    if len(measurement.mask) > 1:
+        likeness = _likeness_of_planes(measurement)
+    else:
+        correlation = _correlation(measurement.mask[0], measurement.span + 1)
+        # The neighbours of a band are alike under any coarse mask; a repeat comes after a dip.
+        correlation *= np.minimum.accumulate(correlation) < _ALIKE / 2
+        apart = np.abs(np.subtract.outer(measurement.shifts, measurement.shifts))
+        likeness = np.interp(apart, np.arange(len(correlation)), correlation)
+    return (likeness > _ALIKE).sum(1)
+
+
+def _correlation(mask: Floats, count: int) -> Floats:
+    """Of a mask's pattern with itself, at the first `count` shifts along the dispersion."""
+    rows = mask[:: max(len(mask) // 128, 1)]
+    rows, width = rows - rows.mean(), mask.shape[1]
+    power = np.mean(np.abs(fft.rfft(rows, width + count)) ** 2, 0)
+    sums = fft.irfft(power, width + count)[:count] / np.maximum(width - np.arange(count), width / 4)
+    return sums / (sums[0] + 1e-30)
+
+
+def _likeness_of_planes(measurement: Measurement) -> Floats:
+    """The correlation of each two bands' codes as they fall on the sensor, but for neighbours."""
+    planes = measurement.mask[:, :: max(measurement.mask.shape[1] // 64, 1)]
+    laid = np.zeros((*planes.shape[:2], measurement.snapshot.shape[1]), np.float32)
+    for band, start in enumerate(np.round(measurement.shifts).astype(int)):
+        laid[band, :, start : start + planes.shape[2]] = planes[band] - planes[band].mean()
+    codes = laid.reshape(len(laid), -1)
+    codes /= np.linalg.norm(codes, axis=1, keepdims=True) + 1e-30
+    bands = np.arange(len(codes))
+    return codes @ codes.T * (np.abs(bands - bands[:, None]) > 3)

@@ -1,0 +1,167 @@
+"""The step, and where the mask lies along the dispersion.
+
+Sliding the mask by one step explains a snapshot as well as before, with its bands renumbered. So
+the mask moves only as far as the evidence demands: light that no band could have put where it is.
+"""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+
+from napari_psr_sci.calibration import alignment, spectrum
+from napari_psr_sci.calibration.light import Light
+from napari_psr_sci.calibration.mask_fit import fit_mask
+from napari_psr_sci.calibration.placement import Placement
+from napari_psr_sci.calibration.prepared import Given, Prepared
+from napari_psr_sci.calibration.search import MAX_SHIFT
+from napari_psr_sci.core.arrays import Floats
+from napari_psr_sci.core.layouts import Layout
+from napari_psr_sci.method.problem import NETWORK_BANDS
+from napari_psr_sci.physics.measurement import Measurement
+
+_AS_GOOD = 0.9
+"""The share of what any light could explain at which a step counts as explaining it."""
+_CLEARLY_BETTER = 0.4
+_SLACK = 0.35
+"""Pixels by which an end of the light may be misjudged."""
+
+
+def choose_step(given: Given, state: Prepared) -> Prepared:
+    """Choose among the geometries of one span. Separate bands lay the mask down as a comb."""
+    light = state.light
+    if light is None or len(state.layouts) == 1:
+        return state
+    combs = [each for each in state.layouts if spectrum.comb_phase(light, _step(each)) is not None]
+    if combs:
+        chosen, settled = max(combs, key=_step), True
+    elif (lines := spectrum.lines(light)).size:
+        chosen, settled = _for_lines(state, light, lines), False
+    else:
+        chosen, settled = _for_even_light(state, light)
+    others = " or ".join(
+        f"{each.geometry.bands} at step {_step(each):g}"
+        for each in state.layouts
+        if each is not chosen
+    )
+    measurement = replace(state.measurement, shifts=chosen.geometry.shifts)
+    state = replace(state, layouts=[chosen], measurement=measurement)
+    if settled:
+        return state
+    return state.warning(
+        f"The snapshot does not settle the step: {chosen.geometry.bands} bands at step "
+        f"{_step(chosen):g} are assumed, but the shapes also fit {others}. "
+        "Give the bands, the step or a wavelength for each band."
+    )
+
+
+def _for_lines(state: Prepared, light: Light, lines: Floats) -> Layout:
+    """Of the steps that put a band on every line, that with the most usual number of bands."""
+    low, high = _room_by_margins(state.measurement, lines)
+    slides = np.arange(np.ceil(low), high + 0.1)
+    if not (_displaced(state) and slides.size):
+        slides = np.array([np.clip(0, low, high)])
+
+    def explains(layout: Layout) -> bool:
+        fits = (light.confined(np.add(layout.geometry.shifts, x)).explained() for x in slides)
+        return max(fits) > _AS_GOOD * light.explained()
+
+    fitting = list(filter(explains, state.layouts)) or state.layouts
+    return min(fitting, key=lambda each: abs(each.geometry.bands - NETWORK_BANDS))
+
+
+def _for_even_light(state: Prepared, light: Light) -> tuple[Layout, bool]:
+    """Light with no comb is that of step 1, or of a real prism, which has no bands of its own.
+
+    Step 1 always suits a prism a little better, so it must be exact or clearly the better.
+    """
+    usual = state.layouts[0]
+    finest = min(state.layouts, key=_step)
+    if state.placement is None or _step(finest) != 1:
+        return usual, False
+    if state.sparse:
+        return finest, False
+    fits = []
+    for layout in (finest, usual):
+        measurement = replace(state.measurement, shifts=layout.geometry.shifts)
+        tried = _slid(replace(state, layouts=[layout], measurement=measurement), light, False)
+        assert tried.placement is not None
+        fits.append(fit := fit_mask(measurement, tried.placement, tried.anchored))
+        if layout is finest and fit.blur is None and fit.placement.whole:
+            return finest, True
+    return (finest, True) if fits[1].misfit - fits[0].misfit > _CLEARLY_BETTER else (usual, False)
+
+
+def slide_mask(given: Given, state: Prepared) -> Prepared:
+    """Find where the mask lies along the dispersion, to about a pixel."""
+    if state.placement is None or state.light is None:
+        return state
+    if len(state.measurement.mask) > 1:
+        placement = alignment.slide(state.measurement, state.placement)
+        return replace(state, placement=placement, anchored=True)
+    return _slid(state, state.light, profiled=given.instrument.calibration is not None)
+
+
+def _slid(state: Prepared, light: Light, profiled: bool) -> Prepared:
+    """A profile's mask moves by over half a step only if the light's two ends agree on it."""
+    assert state.placement is not None
+    shifts, step = state.geometry.shifts, state.geometry.step
+    phase = spectrum.comb_phase(light, step) if step else None
+    first, last = shifts[1], shifts[-1] - shifts[-2]
+    low, high = -float(MAX_SHIFT), float(MAX_SHIFT)
+    if (lines := spectrum.lines(light)).size and not state.sparse:
+        low, high = _room_by_margins(state.measurement, lines)
+    elif ends := spectrum.ends(light, first, phase):
+        low, high = max(ends[1] - shifts[-1] - last / 2, low), min(ends[0] + first / 2, high)
+    if phase is not None and step:
+        places = phase + step * np.arange(-MAX_SHIFT, MAX_SHIFT + 1)
+        places = places[(places > low - step / 2) & (places < high + step / 2)]
+        low, high = places[[0, -1]] if places.size else (phase, phase)
+        x = min(places, key=abs, default=phase)
+    else:
+        # Light wider than the span is blurred, or lies outside the instrument's range.
+        x = np.clip(0, low, high) if low <= high else (low + high) / 2 * (low * high > 0)
+        x = x * (abs(x) > _SLACK)
+    room = high - low
+    if profiled and room >= first:
+        x = phase or 0.0
+    x = round(x) if abs(x - round(x)) < _SLACK else x
+    anchored = phase is not None or (x != 0 and not lines.size)
+    state = replace(state, placement=replace(state.placement, x=float(x)), anchored=anchored)
+    if room < first - 0.1 or not _displaced(state):
+        return state
+    return state.warning(
+        "The mask has moved, and this scene does not show how far along the dispersion: the "
+        f"spectra may be off by up to {max(x - low, high - x, first) / first:.0f} bands. "
+        "Make a profile from a white card, or another scene that lights the first and last band."
+    )
+
+
+def _room_by_margins(measurement: Measurement, lines: Floats) -> tuple[float, float]:
+    """The slides that spectral lines allow: none can light the snapshot from outside the scene."""
+    columns = (measurement.snapshot * measurement.valid).mean(0)
+    columns -= min(columns[0], columns[-1], columns.min())
+    lit = np.flatnonzero(columns > 0.2 * np.median(columns[columns > 0.1 * columns.max()]))
+    low, high = lines[-1] - measurement.shifts[-1], lines[0]
+    if lit.size:
+        first, last = lit[0], lit[-1] - (measurement.mask.shape[2] - 1)
+        inner = (
+            max(low, np.floor(lines[0] + 0.1) - first),
+            min(high, np.ceil(lines[-1] - 0.1) - last),
+        )
+        low, high = inner if inner[0] <= inner[1] else (low, high)
+    return max(low, -MAX_SHIFT), min(high, MAX_SHIFT)
+
+
+def _displaced(state: Prepared) -> bool:
+    placement = state.placement or Placement()
+    return (
+        abs(placement.y) > 1.5
+        or abs(placement.x) > 0.75
+        or (abs(placement.y) > 0 and state.light is not None and state.light.total()[0] > 0.8)
+    )
+
+
+def _step(layout: Layout) -> float:
+    return layout.geometry.step or 0

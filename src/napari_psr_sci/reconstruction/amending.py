@@ -1,0 +1,61 @@
+"""Putting into a solution what calibration knows and the networks do not."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import torch
+from torch import Tensor
+
+from napari_psr_sci.method.solution import Solution
+from napari_psr_sci.physics.measurement import Measurement
+from napari_psr_sci.physics.operator import Cassi
+
+_STARVED = 0.06
+"""The noise level above which the networks shrink a cube by over half a percent."""
+_BAND_FACTOR = 1.645
+"""Deviations of a normal error that hold nine values in ten."""
+_DOUBTED, _SATURATED = 0.4, 0.6
+"""The error, over the local brightness, of a cube in full doubt and of a saturated area."""
+
+
+def restore_total(solution: Solution, snapshot: Tensor, noise: float) -> Solution:
+    """Scale a photon-starved cube so that it holds the light that the valid pixels do."""
+    if noise < _STARVED or solution.residual is None:
+        return solution
+    made = snapshot - solution.residual
+    if not (made.sum() > 0 and snapshot.sum() > 0):
+        return solution
+    gain = snapshot.sum() / made.sum()
+    return replace(
+        solution,
+        cube=gain * solution.cube,
+        prediction=gain * solution.prediction,
+        residual=snapshot - gain * made,
+    )
+
+
+def widen(solution: Solution, measurement: Measurement, unit: float, doubt: float) -> None:
+    """Add the error of a `doubt` from 0 to 1, and of saturation, to the solution's own.
+
+    Either misplaces light among the values that share a pixel of the snapshot, so its size follows
+    that pixel's brightness. `unit` takes the solution to the measurement's units.
+    """
+    if not doubt and measurement.saturated is None:
+        return
+    assert solution.interval is not None
+    assert solution.uncertainty is not None
+    height, width = measurement.mask.shape[1:]
+    spread = Cassi(torch.ones(1, 1, height, width), measurement.shifts).adjoint
+    cube = solution.cube[..., :height, :width]
+    brightness = spread(torch.tensor(measurement.brightness())[None] / unit)
+    variance = torch.maximum(brightness, cube.abs(), out=brightness).square_()
+    share = torch.full((1, 1, height, width), (_DOUBTED * doubt) ** 2)
+    if measurement.saturated is not None:
+        clipped = spread(torch.tensor(measurement.saturated).float()[None]).mean(1, keepdim=True)
+        share += _SATURATED**2 * clipped
+    variance *= share
+    solution.uncertainty[..., :height, :width].square_().add_(
+        variance.mean(1, keepdim=True)
+    ).sqrt_()
+    solution.interval[..., :height, :width].square_().add_(variance, alpha=_BAND_FACTOR**2).sqrt_()
