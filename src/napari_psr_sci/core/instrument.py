@@ -29,6 +29,8 @@ class Calibration:
     error_before: float | None = None
     error_after: float | None = None
     """Held-out error, as a fraction of the snapshot's RMS."""
+    doubts: tuple[str, ...] = ()
+    """Warnings that hold for every cube that is made with this calibration."""
 
     def describe(self) -> list[str]:
         lines = [f"The mask was {self.orientation}; that is put right."] if self.orientation else []

@@ -16,7 +16,7 @@ from napari_psr_sci.io._paths import PathLike, atomic, locate
 from napari_psr_sci.settings import Settings
 
 PROFILE_SUFFIX = ".psrsci"
-_VERSION = 1
+_VERSION = 2
 _ARRAYS = ("mask", "dark", "flat")
 _FIELDS = ("bands", "step", "shifts", "direction", "wavelengths")
 
@@ -85,6 +85,10 @@ def read_profile(source: PathLike) -> tuple[Instrument, Settings]:
             entry.name: contents.array(entry) for entry in contents.entries if entry.name in _ARRAYS
         }
         found = record["calibration"]
-        calibration = Calibration(**found | {"shift": tuple(found["shift"])}) if found else None
+        calibration = Calibration(**_with_tuples(found)) if found else None
         instrument = Instrument(**arrays, **record["instrument"], calibration=calibration)
         return instrument, Settings(**record["settings"])
+
+
+def _with_tuples(record: dict[str, Any]) -> dict[str, Any]:
+    return {key: tuple(each) if isinstance(each, list) else each for key, each in record.items()}
