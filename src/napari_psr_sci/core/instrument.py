@@ -24,11 +24,11 @@ class Calibration:
     scale: float = 1.0
     blur: float | None = None
     """The sigma in pixels of the fitted blur; None if none was applied."""
-    pedestal: float = 0.0
-    """What the mask's file read where the mask is closed, and was taken off it."""
     error_before: float | None = None
     error_after: float | None = None
     """Held-out error, as a fraction of the snapshot's RMS."""
+    pedestal: float = 0.0
+    """What the mask's file read where the mask is closed, and was taken off it."""
     doubts: tuple[str, ...] = ()
     """Warnings that hold for every cube that is made with this calibration."""
 
