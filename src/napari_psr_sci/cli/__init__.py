@@ -28,13 +28,10 @@ def demo(
     ] = "chart",
 ) -> None:
     """Open napari with a sample loaded and the widgets docked."""
-    import napari
-
-    from napari_psr_sci.plugin.demo import open_demo
+    from napari_psr_sci.plugin.demo import run_demo
 
     memory.own_process(False)
-    open_demo(sample)
-    napari.run()
+    run_demo(sample)
 
 
 for command in (

@@ -16,3 +16,9 @@ def open_demo(sample: str, viewer: napari.Viewer | None = None) -> napari.Viewer
     viewer.window.add_plugin_dock_widget(PLUGIN, "Reconstruct")
     dock_spectrum(viewer)
     return viewer
+
+
+def run_demo(sample: str) -> None:
+    """Until the window is closed."""
+    open_demo(sample)
+    napari.run()

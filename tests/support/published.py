@@ -14,7 +14,7 @@ from unittest.mock import patch
 import numpy as np
 import torch
 
-RECORD = Path(__file__).parent / "data" / "published.npz"
+RECORD = Path(__file__).parents[1] / "data" / "published.npz"
 STRONG = 20_000
 """Random networks barely answer to guidance; at this scale it moves the cube by several percent."""
 FILES = {
