@@ -39,7 +39,32 @@ class InputError(ValueError):
 
 @contextmanager
 def reading(path: Path) -> Iterator[None]:
-    """Turn whatever a format's library raises on a bad file into one clear message."""
+    """Turn whatever a format's library raises on a bad file into one clear message.
+
+    Parameters
+    ----------
+    path : Path
+        The file that is read within the ``with`` block. The message names it.
+
+    Yields
+    ------
+    None
+
+    Raises
+    ------
+    InputError
+        For any failure but a denied permission or a lack of memory, which pass as they are.
+
+    Examples
+    --------
+    >>> import json
+    >>> try:
+    ...     with reading(Path("rig.json")):
+    ...         json.loads("{")
+    ... except InputError as error:
+    ...     print(str(error).partition(":")[0])
+    Cannot read rig.json
+    """
     try:
         yield
     except (InputError, PermissionError):

@@ -49,23 +49,48 @@ class Calibration:
 
 @dataclass(frozen=True, eq=False)
 class Instrument:
-    """A camera. Only the mask is needed; what is left as None is inferred from the snapshot."""
+    """A camera. Only the mask is needed; what is left as None is inferred from the snapshot.
+
+    Parameters
+    ----------
+    mask : ndarray
+        ``(y, x)``, or one plane a band on the first or last axis, sheared or not. On any scale.
+    bands : int, optional
+        The number of bands, 8 to 64.
+    step : float, optional
+        The shift from one band to the next, in pixels; 0 for a dual disperser.
+    shifts : sequence of float, optional
+        Each band's shift in pixels, in place of `bands` and `step`.
+    direction : {"right", "left", "down", "up"}, optional
+        Which way later bands move.
+    wavelengths : str or sequence of float, optional
+        In nm: one value a band, a range such as "450-650", or "tsa" or "smem".
+    dark : ndarray, optional
+        The sensor with no light on it, of the snapshot's size and in its units.
+    flat : ndarray, optional
+        The bare sensor under even light, of the snapshot's size.
+    calibration : Calibration, optional
+        Set once the mask is calibrated, and then it is fitted again only if it has moved.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import napari_psr_sci as psr
+    >>> mask = np.random.default_rng(0).integers(0, 2, (32, 32))
+    >>> rig = psr.Instrument(mask, bands=16, step=3, direction="down")
+    >>> psr.simulate(np.ones((16, 32, 32)), rig).snapshot.shape
+    (77, 32)
+    """
 
     mask: Array
-    """2-D, or one plane a band on the first or last axis, sheared or not."""
     bands: int | None = None
     step: float | None = None
     shifts: Sequence[float] | None = None
-    """Each band's shift in pixels, in place of `bands` and `step`."""
     direction: Direction | None = None
-    """Which way later bands move."""
     wavelengths: WavelengthsLike | None = None
     dark: Array | None = None
-    """The sensor with no light on it."""
     flat: Array | None = None
-    """The bare sensor under even light."""
     calibration: Calibration | None = None
-    """Set once the mask is calibrated, and then it is fitted again only if it has moved."""
 
     @property
     def geometry(self) -> Geometry | None:

@@ -14,38 +14,78 @@ from napari_psr_sci.core.instrument import Instrument
 
 @dataclass(frozen=True, eq=False)
 class Reconstruction:
-    """Arrays are float32 in the snapshot's units. For a stack, each has a leading frame axis."""
+    """A snapshot's cube, and how far to trust it.
+
+    Arrays are float32 in the snapshot's units. For a stack, each has a leading frame axis.
+
+    Attributes
+    ----------
+    cube : ndarray
+        ``(band, y, x)``. It is never clipped, so it may dip below zero.
+    prediction : ndarray
+        ``(band, y, x)``: the cube before diffusion.
+    wavelengths : ndarray or None
+        ``(band,)`` in nm; None if unknown.
+    uncertainty : ndarray
+        ``(y, x)``: the expected RMS error over the bands.
+    interval : ndarray
+        ``(band, y, x)``: nine true values in ten lie within ``cube ± interval``.
+    residual : ndarray
+        The snapshot less the cube's simulated one; 0 at pixels that were left out.
+    spread : ndarray or None
+        ``(y, x)``: the RMS deviation of several diffusion samples, at full detail. None with one.
+    subspace_before, subspace_after : ndarray or None
+        ``(3, 2y, 2x)``, without unit: the image that diffusion refines. None without diffusion.
+    instrument : Instrument
+        As calibrated. Pass it in place of the mask to skip calibration.
+    noise : float
+        The noise's RMS over the snapshot's, as given or estimated.
+    report : list of str
+        What was inferred, corrected and assumed, in sentences.
+    warnings : list of str
+        Why the cube may be wrong, and what to do, in sentences. Empty for a clean capture.
+    held_out_error : float
+        How far a cube made without 4% of the snapshot's pixels misses them, over their RMS.
+    score : callable
+        Works out `held_out_error`, on its first use.
+    provenance : dict
+        The model, settings, inputs and calibration, as JSON values. Saved cubes keep it.
+    pixel_size : (float, float) or None
+        (y, x) in µm.
+    time_step : float or None
+        Seconds from one frame of a stack to the next.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import napari_psr_sci as psr
+    >>> scene = np.ones((28, 48, 48)) * np.geomspace(0.2, 1, 28)[:, None, None]
+    >>> result = psr.reconstruct(psr.simulate(scene), quality="fast")
+    >>> result.cube.shape, result.uncertainty.shape, result.warnings
+    ((28, 48, 48), (48, 48), [])
+    >>> result.held_out_error < 0.1
+    True
+    >>> result.as_cube().provenance["settings"]["quality"]
+    'fast'
+    """
 
     cube: Floats
-    """``(band, y, x)``."""
     prediction: Floats
-    """The cube before diffusion."""
     wavelengths: Floats | None
-    """In nm; None if unknown."""
     uncertainty: Floats
-    """``(y, x)``: the expected RMS error over the bands."""
     interval: Floats
-    """``(band, y, x)``: nine true values in ten lie within ``cube ± interval``."""
     residual: Floats
-    """The snapshot less the cube's simulated one; 0 at pixels that were left out."""
     spread: Floats | None
-    """``(y, x)``: the RMS deviation of several diffusion samples, at full detail."""
     subspace_before: Floats | None
     subspace_after: Floats | None
-    """``(3, 2y, 2x)``, without unit; None without diffusion."""
     instrument: Instrument
-    """The instrument as calibrated. Pass it again to skip calibration."""
     noise: float
     report: list[str]
-    """What was inferred, corrected and assumed, in sentences."""
     warnings: list[str]
-    """Why the cube may be wrong, and what to do, in sentences. Empty for a clean capture."""
     score: Callable[[], float] = field(repr=False)
-    """Works out `held_out_error`."""
     provenance: dict[str, Any]
     pixel_size: tuple[float, float] | None = None
     time_step: float | None = None
-    """Seconds from one frame of a stack to the next."""
 
     @cached_property
     def held_out_error(self) -> float:
@@ -53,4 +93,5 @@ class Reconstruction:
         return self.score()
 
     def as_cube(self) -> Cube:
+        """The cube with its labels and provenance, as `io.write_cube` takes it."""
         return Cube(self.cube, self.wavelengths, self.pixel_size, self.provenance, self.time_step)
