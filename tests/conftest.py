@@ -25,6 +25,21 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
+@pytest.fixture(scope="session", autouse=True)
+def _find_device():
+    """Makes ``auto`` the CPU, as a GPU's cubes do not repeat exactly. Gives the real `find`."""
+    find = Device.find
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(Device, "find", lambda name: find("cpu" if name == "auto" else name))
+        yield find
+
+
+@pytest.fixture
+def real_auto(_find_device, monkeypatch):
+    """Lets ``auto`` look for a GPU."""
+    monkeypatch.setattr(Device, "find", _find_device)
+
+
 @pytest.fixture(autouse=True)
 def _private_cache(tmp_path_factory, monkeypatch):
     folder = tmp_path_factory.mktemp("cache")

@@ -1,5 +1,6 @@
 import errno
 import json
+import os
 import subprocess
 import sys
 
@@ -131,7 +132,8 @@ def test_a_dark_frame_that_was_found_is_never_overwritten(run, capture):
 def test_nothing_is_overwritten_unasked_and_inputs_never(run, tmp_path, scene):
     io.write_cube("cube.hdr", scene)
     (tmp_path / "old.npy").write_text("mine")
-    (tmp_path / "link.mat").symlink_to("shot.mat")
+    # Windows keeps symbolic links for administrators.
+    (os.link if sys.platform == "win32" else os.symlink)("shot.mat", "link.mat")
     before = {path: path.read_bytes() for path in tmp_path.iterdir()}
     assert "--overwrite" in run("reconstruct shot.mat -o old.npy", fails=True)
     for command in (

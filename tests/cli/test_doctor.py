@@ -8,7 +8,7 @@ from napari_psr_sci.physics import device
 
 
 @pytest.fixture
-def doctor(monkeypatch, capsys):
+def doctor(monkeypatch, capsys, real_auto):
     def doctor(*options):
         monkeypatch.setattr(sys, "argv", ["psr-sci", "doctor", *options])
         with pytest.raises(SystemExit) as end:

@@ -1,8 +1,10 @@
 """Cubes through each format, checked against other libraries where one exists."""
 
+import gc
 import json
 
 import numpy as np
+import psutil
 import pytest
 import tifffile
 from hypothesis import given
@@ -50,6 +52,19 @@ def test_stacks_round_trip_with_missing_frames_and_time_step(tmp_path, suffix):
     back = io.read_cube(tmp_path / f"stack{suffix}")
     np.testing.assert_array_equal(back.data, frames)
     assert back.time_step == 0.25
+
+
+@pytest.mark.parametrize("suffix", SUFFIXES)
+def test_a_cube_holds_no_file_open(tmp_path, suffix, request):
+    """Windows could not replace it."""
+    gc.disable()
+    request.addfinalizer(gc.enable)
+    io.write_cube(tmp_path / f"cube{suffix}", CUBE)
+    cube, process = io.read_cube(tmp_path / f"cube{suffix}"), psutil.Process()
+    # macOS cannot list the mapped ones.
+    held = [*process.open_files(), *getattr(process, "memory_maps", list)()]
+    assert not [each.path for each in held if tmp_path.name in each.path]
+    np.testing.assert_array_equal(cube.data, VALUES)
 
 
 def test_other_programs_read_what_is_written(tmp_path):

@@ -13,7 +13,7 @@ NO_KERNEL = "CUDA error: no kernel image is available for execution on the devic
 
 
 @pytest.fixture
-def computer(monkeypatch):
+def computer(monkeypatch, real_auto):
     """Sets what nvidia-smi prints, what torch was built for, and how each GPU's trial ends."""
 
     def computer(smi=None, cuda=None, trials=(), mps=False, release="2.12.1"):

@@ -3,7 +3,7 @@ from superqt import QCollapsible
 from napari_psr_sci.physics import device
 
 
-def test_the_device_is_explained_once_its_fold_is_opened(dock, qtbot, monkeypatch):
+def test_the_device_is_explained_once_its_fold_is_opened(dock, qtbot, monkeypatch, real_auto):
     asked = []
     monkeypatch.setattr(device, "present_gpus", lambda: asked.append(1) or [])
     monkeypatch.setattr(device.nvidia, "unseen", lambda: "The card is unused.")

@@ -109,10 +109,14 @@ def test_the_fast_preset_never_ignores_a_training(toml, network, kept):
 
 def test_a_killed_run_goes_on_where_it_was(toml):
     folder, arguments = toml.parent / "out", [sys.executable, *command(toml, 0.05)]
+    config, read_at = folder / "config.json", None
     with subprocess.Popen(arguments) as process:
-        while process.poll() is None and not (
-            (folder / "config.json").exists() and "urse" in clocks(folder)
-        ):
+        while process.poll() is None:
+            # Each version is read only once, since Windows cannot replace a file that is open.
+            written_at = config.stat().st_mtime_ns if config.exists() else None
+            if written_at != read_at and "urse" in clocks(folder):
+                break
+            read_at = written_at
             time.sleep(0.02)
         process.kill()
     before, weights = clocks(folder), (folder / "predictor.safetensors").read_bytes()
