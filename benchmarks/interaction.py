@@ -3,23 +3,17 @@
 python benchmarks/interaction.py
 """
 
-import time
-
 import napari
 import numpy as np
 from qtpy.QtWidgets import QApplication
+from timing import dock, times
 from validation import heading, row
 
 SIDE, BANDS = 2048, 28
 
 
 def milliseconds(action, repeats):
-    times = []
-    for _ in range(repeats):
-        start = time.perf_counter()
-        action()
-        times.append(1000 * (time.perf_counter() - start))
-    return np.median(times), max(times)
+    return 1000 * np.quantile(times(action, repeats), [0.5, 1])
 
 
 def hover():
@@ -39,7 +33,7 @@ def measure():
 rng, viewer = np.random.default_rng(0), napari.Viewer()
 cube = rng.random((BANDS, SIDE, SIDE), np.float32)
 viewer.add_image(cube, metadata={"wavelengths": np.linspace(450, 650, BANDS)})
-_, widget = viewer.window.add_plugin_dock_widget("napari-psr-sci", "Spectrum")
+widget = dock(viewer, "Spectrum")
 QApplication.processEvents()
 
 hover()

@@ -2,19 +2,19 @@
 
 import subprocess
 import sys
-import time
+import timeit
+from statistics import median
 
 from qtpy.QtCore import QEventLoop, QTimer
 
 
+def times(action, repeats):
+    """In seconds."""
+    return timeit.repeat(action, "gc.enable()", repeat=repeats, number=1)
+
+
 def seconds(action, repeats=1):
-    """The median."""
-    times = []
-    for _ in range(repeats):
-        start = time.perf_counter()
-        action()
-        times.append(time.perf_counter() - start)
-    return sorted(times)[repeats // 2]
+    return median(times(action, repeats))
 
 
 def command(*words):

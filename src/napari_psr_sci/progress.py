@@ -47,6 +47,11 @@ class Progress:
         """As an event of a larger job, of which this one's job is the part from start to end."""
         return replace(self, fraction=start + (end - start) * self.fraction)
 
+    def of_item(self, label: str, index: int, count: int) -> Progress:
+        """As an event of a job on several frames or files. One item's preview is not the job's."""
+        event = Progress(self.fraction, f"{label}: {self.message}")
+        return event.within(index / count, (index + 1) / count)
+
     def previewing(self, change: Callable[[Cube], Cube]) -> Progress:
         """With its preview, if it has one, passed through `change`."""
         preview = self.preview

@@ -1,15 +1,7 @@
 import numpy as np
+from small_cube import CUBE, HOLED, NM, peak
 
 from napari_psr_sci.analysis import colour
-
-NM = np.linspace(450, 650, 21)
-CUBE = np.random.default_rng(0).random((21, 24, 30), np.float32)
-HOLED = CUBE.copy()
-HOLED[0] = HOLED[:, :4] = np.nan
-
-
-def peak(centre):
-    return np.exp(-0.5 * ((NM - centre) / 12) ** 2)
 
 
 def test_true_colour_has_the_right_hues_and_white():

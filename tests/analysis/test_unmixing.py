@@ -3,19 +3,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.optimize import nnls
+from small_cube import CUBE, HOLED, NM, peak
 
 from napari_psr_sci import InputError
 from napari_psr_sci.analysis.spectra import Spectrum
 from napari_psr_sci.analysis.unmixing import angle_map, unmix
-
-NM = np.linspace(450, 650, 21)
-CUBE = np.random.default_rng(0).random((21, 24, 30), np.float32)
-HOLED = CUBE.copy()
-HOLED[0] = HOLED[:, :4] = np.nan
-
-
-def peak(centre):
-    return np.exp(-0.5 * ((NM - centre) / 12) ** 2)
 
 
 @given(st.integers(1, 8), st.integers(0, 99))

@@ -142,9 +142,7 @@ def _on_best_frame(capture: Capture, work: Callable[[Capture], Job[T]]) -> Job[t
 
 
 def _within(done: int, count: int, event: Progress) -> Progress:
-    return Progress(
-        (done + event.fraction) / count, f"Frame {done + 1} of {count}: {event.message}"
-    )
+    return event.of_item(f"Frame {done + 1} of {count}", done, count)
 
 
 def _allocate(result: Reconstruction, count: int) -> dict[str, Floats]:

@@ -90,11 +90,11 @@ class Supervised:
     def _capture(self, strip: Floats) -> Batch:
         size = strip.shape[1], min(strip.shape[2], _COLUMNS)
         truth, mask = (_part(array, size, self._rng) for array in (strip, self._mask))
-        frame = Measurement.of(truth, mask, self._shifts)
-        deviation = noise_variance(torch.tensor(frame.snapshot), self._noise).sqrt().numpy()
+        measured = Measurement.of(truth, mask, self._shifts)
+        deviation = noise_variance(torch.tensor(measured.snapshot), self._noise).sqrt().numpy()
         noise = np.random.default_rng(self._rng.getrandbits(32)).normal(0, deviation)
-        frame = replace(frame, snapshot=(frame.snapshot + noise).astype(np.float32))
-        problem = Problem.from_measurement(frame, self._noise, self._model.device)
+        measured = replace(measured, snapshot=(measured.snapshot + noise).astype(np.float32))
+        problem = Problem.from_measurement(measured, self._noise, self._model.device)
         return Batch(problem.admit(truth), problem)
 
 
@@ -109,11 +109,11 @@ class SelfSupervised:
         self._anchors: dict[int, Tensor] = {}
         strips = []
         for each in prepared:
-            frame = replace(each.measurement.without_bare_rows(), gaps=None)
-            width = frame.mask.shape[2]
+            whole = replace(each.measurement.without_bare_rows(), gaps=None)
+            width = whole.mask.shape[2]
             parts = [
-                frame.rows(rows).columns(left, min(left + _COLUMNS, width))
-                for rows in _strips(len(frame.snapshot))
+                whole.rows(rows).columns(left, min(left + _COLUMNS, width))
+                for rows in _strips(len(whole.snapshot))
                 for left in range(0, max(width - _COLUMNS // 2, 1), _COLUMNS)
             ]
             strips.append([((part, each.noise), part.snapshot.std()) for part in parts])
@@ -135,8 +135,8 @@ class SelfSupervised:
 
     @torch.no_grad()
     def score(self) -> float:
-        misses = [held_out_error(self._model, frame, noise) ** 2 for frame, noise in self._held_out]
-        power = sum(float(np.mean(frame.snapshot**2)) for frame, _ in self._held_out)
+        misses = [held_out_error(self._model, part, noise) ** 2 for part, noise in self._held_out]
+        power = sum(float(np.mean(part.snapshot**2)) for part, _ in self._held_out)
         return -10 * math.log10(sum(misses) / power + 1e-12)
 
     def describe(self, before: float, after: float) -> str:

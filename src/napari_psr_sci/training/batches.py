@@ -93,7 +93,7 @@ class Simulator:
             0.7 * self._rand(2) - 0.35 - 0.5 * (patterned * self._rand(3))[:, 0]
         )
         valid = torch.rand_like(snapshot) >= (self._rand(2) < 0.15) * 0.08 * self._rand(2)
-        # A part of a frame may be darker or brighter than the whole, which sets the scale.
+        # A crop may be darker or brighter than the whole, which sets the scale.
         scale = self._rig.bands / 2 / rms(snapshot) * torch.exp(1.6 * self._rand(2) - 1)
         problem = Problem.of(operator, snapshot * scale, valid.float(), noise, self._band_map)
         return Batch(cube * scale[:, None], problem)

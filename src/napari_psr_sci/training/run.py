@@ -10,7 +10,6 @@ from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from statistics import fmean
-from typing import Any
 
 import torch
 from accelerate import Accelerator
@@ -141,7 +140,7 @@ class _Run:
             self._task.write(self._folder, {"training": checkpoint.summary()})
 
     @contextmanager
-    def _curves(self) -> Iterator[Any]:
+    def _curves(self) -> Iterator[Callable[[str, float, int], None]]:
         if not self._accelerator.is_main_process:
             yield lambda *_: None
             return

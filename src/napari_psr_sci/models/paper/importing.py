@@ -117,11 +117,11 @@ def convert(files: Mapping[str, Path], mask: TrainedMask, output: Path | None) -
         if base.prompt.shape != blank.prompt.shape:
             raise MismatchError("its text encoder does not fit its UNet")
     yield Progress(0.4, "Reading the VAE and the ControlNet")
-    for name in ("vae", "controlnet"):
+    renamers = {"vae": stable_diffusion.vae_of, "controlnet": stable_diffusion.controlnet_of}
+    for name, renamed in renamers.items():
         if name in files:
             with _blaming(files, name) as path:
-                weights = getattr(stable_diffusion, f"{name}_of")(read_weights(path))
-                parts[name] = fitted(weights, getattr(blank, name))
+                parts[name] = fitted(renamed(read_weights(path)), getattr(blank, name))
     if "controlnet" not in files:
         parts["controlnet"] = stable_diffusion.fresh_controlnet(base.unet, blank.controlnet)
 

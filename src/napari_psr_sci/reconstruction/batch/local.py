@@ -31,7 +31,7 @@ def make(groups: Sequence[Group], summary: Summary) -> Job[None]:
     def label(done: int, task: Task, event: Progress) -> Progress:
         if writing and writing.done():
             writing.result()
-        return Progress((done + event.fraction) / len(tasks), f"{task.name}: {event.message}")
+        return event.of_item(task.name, done, len(tasks))
 
     tasks = []
     for group in groups:
