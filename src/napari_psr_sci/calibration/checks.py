@@ -18,7 +18,7 @@ from napari_psr_sci.physics.measurement import Measurement
 _LEAST_SHARE = 0.7
 """Of the mask's contrast. Real captures show 0.8 to 1 of it once they are calibrated."""
 _MOST_STRAY = 0.025
-"""Of the snapshot's brightness, unless its noise is more."""
+"""Of the snapshot's brightness, unless half its noise is more."""
 _BLURRED_END = 0.95
 """Pixels."""
 _ALIKE = 0.8
@@ -30,34 +30,32 @@ def check_fit(given: Given, state: Prepared) -> Prepared:
     """Light may fall where no band is, or show less of the mask's pattern than it should."""
     light, measurement = state.light, state.measurement
     if light is None or NOT_FOUND in state.warnings:
-        return replace(state, doubt=1.0)
+        return replace(state, distrust=1.0)
     confined = light.confined(np.array(measurement.shifts)) if len(measurement.mask) == 1 else light
     # Where the bands miss much of the finest detail, their own shares come out too low.
     share, error = (confined if confined.explained() > 0.75 * light.explained() else light).total()
     # Under a mask that repeats, each band's light seems to fall in several places.
     placed = len(measurement.mask) == 1 and not _twins(measurement).any()
     stray = _stray(light, measurement) if placed else 0.0
-    if share + 2 * error < _LEAST_SHARE:
-        cure = (
-            "Check that the mask is this snapshot's, and that its values are linear in the light."
-        )
-        if not given.settings.calibrate:
-            cure = "The mask may have moved, or be another's: reconstruct with calibration on."
-        state = state.warning(
-            "The mask does not explain this snapshot, which shows only "
-            f"{max(share, 0):.0%} of its contrast, so the cube may be false. {cure}"
-        )
-    elif stray > max(_MOST_STRAY, state.noise) or (placed and _overflows(light, state.geometry)):
-        cure = "Check the step, or give each band's shift if the dispersion is uneven."
-        if not given.settings.calibrate:
-            cure += " If the mask has moved, reconstruct with calibration on."
+    moved = "The mask may have moved, or be another's: reconstruct with calibration on."
+    unchecked = not given.settings.calibrate
+    if stray > max(_MOST_STRAY, 0.5 * state.noise) or (
+        placed and _overflows(light, state.geometry)
+    ):
         state = state.warning(
             f"The geometry ({state.geometry}) does not explain this snapshot: more light than the "
-            f"noise allows falls where it has no band, so the cube may be false. {cure}"
+            "noise allows falls where it has no band, so the cube may be false. Check the step, "
+            "or give each band's shift if the dispersion is uneven." + f" {moved}" * unchecked
+        )
+    elif share + 2 * error < _LEAST_SHARE:
+        linear = "Check that the mask is this snapshot's, and that its values are linear in light."
+        state = state.warning(
+            f"The mask does not explain this snapshot, which shows only {max(share, 0):.0%} of its "
+            f"contrast, so the cube may be false. {moved if unchecked else linear}"
         )
     else:
         return state
-    return replace(state, doubt=float(np.clip(np.hypot(1 - min(share, 1), 8 * stray), 0.4, 1)))
+    return replace(state, distrust=float(np.clip(np.hypot(1 - min(share, 1), 8 * stray), 0.4, 1)))
 
 
 def check_code(given: Given, state: Prepared) -> Prepared:
@@ -65,7 +63,7 @@ def check_code(given: Given, state: Prepared) -> Prepared:
     twins = _twins(state.measurement)
     if not twins.any():
         return state
-    state = replace(state, doubt=max(state.doubt, float(np.mean(twins / (twins + 1)))))
+    state = replace(state, distrust=max(state.distrust, float(np.mean(twins / (twins + 1)))))
     return state.warning(
         f"The mask repeats along the dispersion, so {np.count_nonzero(twins)} of the {len(twins)} "
         "bands share their code with another, and their spectra are partly guessed. "
@@ -89,7 +87,10 @@ def _overflows(light: Light, geometry: Geometry) -> bool:
     shifts = geometry.shifts
     step = max(shifts[1], 1.0)
     ends = spectrum.ends(light, step, spectrum.comb_phase(light, step) if geometry.step else None)
-    return ends is not None and max(-ends[0], ends[1] - shifts[-1]) > step / 2 + _BLURRED_END
+    found = light.total()[0] > 0.5
+    return (
+        found and ends is not None and max(-ends[0], ends[1] - shifts[-1]) > step / 2 + _BLURRED_END
+    )
 
 
 def _stray(light: Light, measurement: Measurement) -> float:

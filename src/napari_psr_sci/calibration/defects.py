@@ -106,6 +106,8 @@ def _outliers(raw: Floats, shaded: Flags) -> tuple[Flags, Flags]:
     local = ndimage.uniform_filter(light, 3)
     sunken = (local > 0.25 * typical) & (light < np.maximum(0.1 * local, 1.5 * count))
     plain &= np.count_nonzero(sunken & ~dead) < np.count_nonzero(sunken & dead)
+    # No sensor in use has lost so many.
+    plain &= np.count_nonzero(sunken & dead) < 0.1 * np.count_nonzero(local > 0.25 * typical)
     dead[dead] = plain | (plain.any() & (low > 0.01 * typical) & (middle > 1.5 * (high - low)))
     # A point of light repeats every step along the dispersion, so the window spans the largest.
     hot = light > 2 * ndimage.uniform_filter(light, 9) + typical

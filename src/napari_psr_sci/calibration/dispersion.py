@@ -17,6 +17,7 @@ from napari_psr_sci.calibration.placement import Placement
 from napari_psr_sci.calibration.prepared import Given, Prepared
 from napari_psr_sci.calibration.search import MAX_SHIFT
 from napari_psr_sci.core.arrays import Floats
+from napari_psr_sci.core.geometry import Geometry
 from napari_psr_sci.core.layouts import Layout
 from napari_psr_sci.method.problem import NETWORK_BANDS
 from napari_psr_sci.physics.measurement import Measurement
@@ -26,6 +27,8 @@ _AS_GOOD = 0.9
 _CLEARLY_BETTER = 0.4
 _SLACK = 0.35
 """Pixels by which an end of the light may be misjudged."""
+_BOTH_ENDS = 2.0
+"""Pixels by which both ends must be off, to one side, to move light that is too wide to fit."""
 
 
 def choose_step(given: Given, state: Prepared) -> Prepared:
@@ -49,7 +52,7 @@ def choose_step(given: Given, state: Prepared) -> Prepared:
     state = replace(state, layouts=[chosen], measurement=measurement)
     if settled:
         return state
-    return state.warning(
+    return state.doubting(
         f"The snapshot does not settle the step: {chosen.geometry.bands} bands at step "
         f"{_step(chosen):g} are assumed, but the shapes also fit {others}. "
         "Give the bands, the step or a wavelength for each band."
@@ -76,21 +79,21 @@ def _for_even_light(state: Prepared, light: Light) -> tuple[Layout, bool]:
 
     Step 1 always suits a prism a little better, so it must be exact or clearly the better.
     """
-    usual = state.layouts[0]
-    finest = min(state.layouts, key=_step)
+    usual, finest = state.layouts[0], min(state.layouts, key=_step)
     if state.placement is None or _step(finest) != 1:
         return usual, False
     if state.sparse:
         return finest, False
-    fits = []
-    for layout in (finest, usual):
+    misfits = []
+    for layout in (finest, next(each for each in state.layouts if each is not finest)):
         measurement = replace(state.measurement, shifts=layout.geometry.shifts)
         tried = _slid(replace(state, layouts=[layout], measurement=measurement), light, False)
         assert tried.placement is not None
-        fits.append(fit := fit_mask(measurement, tried.placement, tried.anchored))
+        fit = fit_mask(measurement, tried.placement, tried.anchored)
         if layout is finest and fit.blur is None and fit.placement.whole:
             return finest, True
-    return (finest, True) if fits[1].misfit - fits[0].misfit > _CLEARLY_BETTER else (usual, False)
+        misfits.append(fit.misfit)
+    return (finest, True) if misfits[1] - misfits[0] > _CLEARLY_BETTER else (usual, False)
 
 
 def slide_mask(given: Given, state: Prepared) -> Prepared:
@@ -106,61 +109,70 @@ def slide_mask(given: Given, state: Prepared) -> Prepared:
 def _slid(state: Prepared, light: Light, profiled: bool) -> Prepared:
     """A profile's mask moves by over half a step only if the light's two ends agree on it."""
     assert state.placement is not None
-    shifts, step = state.geometry.shifts, state.geometry.step
+    step = state.geometry.step
     phase = spectrum.comb_phase(light, step) if step else None
-    first, last = shifts[1], shifts[-1] - shifts[-2]
-    low, high = -float(MAX_SHIFT), float(MAX_SHIFT)
-    if (lines := spectrum.lines(light)).size and not state.sparse:
+    lines = spectrum.lines(light)[: 0 if state.sparse else None]
+    band = max(state.geometry.shifts[1], 0.5)
+    if lines.size:
         low, high = _room_by_margins(state.measurement, lines)
-    elif ends := spectrum.ends(light, first, phase):
-        low, high = max(ends[1] - shifts[-1] - last / 2, low), min(ends[0] + first / 2, high)
-    if phase is not None and step:
-        places = phase + step * np.arange(-MAX_SHIFT, MAX_SHIFT + 1)
-        places = places[(places > low - step / 2) & (places < high + step / 2)]
-        low, high = places[[0, -1]] if places.size else (phase, phase)
-        x = min(places, key=abs, default=phase)
     else:
-        # Light wider than the span is blurred, or lies outside the instrument's range.
-        x = np.clip(0, low, high) if low <= high else (low + high) / 2 * (low * high > 0)
-        x = x * (abs(x) > _SLACK)
-    room = high - low
-    if profiled and room >= first:
-        x = phase or 0.0
+        low, high = _room_by_ends(state.geometry, spectrum.ends(light, band, phase))
+    if phase is not None:
+        places = phase + band * np.arange(-MAX_SHIFT, MAX_SHIFT + 1)
+        places = places[(places > low - band / 2) & (places < high + band / 2)]
+        low, high = places[[0, -1]] if places.size else (phase, phase)
+    pinned = high - low < (min(band, 1.6) if lines.size else band) - 0.1
+    x = np.clip(phase or 0.0, low, high) if pinned or not profiled else phase or 0.0
     x = round(x) if abs(x - round(x)) < _SLACK else x
-    anchored = phase is not None or (x != 0 and not lines.size)
+    anchored = low - 1 < x < high + 1 and (phase is not None or (x != 0 and not lines.size))
     state = replace(state, placement=replace(state.placement, x=float(x)), anchored=anchored)
-    if room < first - 0.1 or not _displaced(state):
+    if pinned:
         return state
-    return state.warning(
-        "The mask has moved, and this scene does not show how far along the dispersion: the "
-        f"spectra may be off by up to {max(x - low, high - x, first) / first:.0f} bands. "
-        "Make a profile from a white card, or another scene that lights the first and last band."
-    )
+    if _displaced(state):
+        return state.doubting(
+            "The mask has moved, and this scene does not show how far along the dispersion: the "
+            f"spectra may be off by up to {max(x - low, high - x, band) / band:.0f} bands. Make a "
+            "profile from a white card, or another scene that lights the first and last band."
+        )
+    taken = "The scene cannot show a shift of whole bands, so the mask is taken to have none."
+    return state if profiled else state.reporting(taken)
+
+
+def _room_by_ends(geometry: Geometry, ends: tuple[float, float] | None) -> tuple[float, float]:
+    """The least and greatest slide that bring all of the light within the bands."""
+    if ends is None:
+        return -MAX_SHIFT, MAX_SHIFT
+    first, second, *_, before, last = geometry.shifts
+    low, high = ends[1] - last - (last - before) / 2, ends[0] + (second - first) / 2
+    if low <= high:
+        return max(low, -MAX_SHIFT), min(high, MAX_SHIFT)
+    # Light wider than the span is blurred, or runs past the instrument's range at one end.
+    agreed = low - high < 2 * _SLACK or high > _BOTH_ENDS or low < -_BOTH_ENDS
+    return ((low + high) / 2 * agreed,) * 2
 
 
 def _room_by_margins(measurement: Measurement, lines: Floats) -> tuple[float, float]:
     """The slides that spectral lines allow: none can light the snapshot from outside the scene."""
     columns = (measurement.snapshot * measurement.valid).mean(0)
-    columns -= min(columns[0], columns[-1], columns.min())
-    lit = np.flatnonzero(columns > 0.2 * np.median(columns[columns > 0.1 * columns.max()]))
+    columns -= columns.min()
+    typical = np.median(columns[columns >= 0.1 * columns.max()])
     low, high = lines[-1] - measurement.shifts[-1], lines[0]
-    if lit.size:
-        first, last = lit[0], lit[-1] - (measurement.mask.shape[2] - 1)
-        inner = (
-            max(low, np.floor(lines[0] + 0.1) - first),
-            min(high, np.ceil(lines[-1] - 0.1) - last),
-        )
-        low, high = inner if inner[0] <= inner[1] else (low, high)
+    # Faint columns may be lit by a line too weak to show, so they count only if both margins agree.
+    for threshold, widest in ((0.02, 0), (0.2, np.inf)):
+        lit = np.flatnonzero(columns >= threshold * typical)
+        least = max(low, np.floor(lines[0] + 0.1) - lit[0])
+        most = min(high, np.ceil(lines[-1] - 0.1) - lit[-1] + measurement.mask.shape[2] - 1)
+        if 0 <= most - least <= widest:
+            low, high = least, most
+            break
     return max(low, -MAX_SHIFT), min(high, MAX_SHIFT)
 
 
 def _displaced(state: Prepared) -> bool:
-    placement = state.placement or Placement()
-    return (
-        abs(placement.y) > 1.5
-        or abs(placement.x) > 0.75
-        or (abs(placement.y) > 0 and state.light is not None and state.light.total()[0] > 0.8)
-    )
+    """Whether the mask is off by a pixel or more. Half a row off, it matches either row by half."""
+    placement, light = state.placement or Placement(), state.light
+    whole_row = placement.y != 0 and light is not None and light.total()[0] > 0.8
+    return whole_row or abs(placement.y) > 1 or abs(placement.x) > 0.75
 
 
 def _step(layout: Layout) -> float:

@@ -80,7 +80,7 @@ def fit_light(measurement: Measurement) -> Light:
         pattern = pattern * ~seen.gaps
     code = _detail(np.pad(pattern, ((0, 0), (0, 0), (margin, margin))))
     smooth = ndimage.gaussian_filter(seen.snapshot, (1.5, 3), truncate=3)
-    lit = ndimage.minimum_filter(seen.valid, 3) & (smooth > 0.2 * smooth[seen.valid].mean())
+    lit = ndimage.minimum_filter(seen.valid, 3) & (smooth > 0.2 * np.mean(smooth.clip(0)))
     lit[0] = lit[:, 0] = False
     chosen = np.random.default_rng(0).permutation(np.flatnonzero(lit))[:_PIXELS]
     if not chosen.size:
@@ -102,6 +102,8 @@ def fit_light(measurement: Measurement) -> Light:
         flat = ndimage.gaussian_filter1d(reaches @ (shares / shares.sum()), 3)
         brightness = (smooth[y, x] / np.maximum(flat, 0.05 * flat.max())[x]).astype(np.float32)
         power = _local_mean(residual**2, y, x, lit.shape)
+        # Without a floor that follows the brightness, dark pixels beside bright ones outvote all.
+        power += np.median(power / brightness**2) * brightness**2
         weight = 1 / np.sqrt(power + 0.02 * power.mean() + np.float32(1e-12))
         columns = design * (brightness * weight)[:, None]
         gram, pull = (columns.T @ columns).astype(float), (target * weight @ columns).astype(float)

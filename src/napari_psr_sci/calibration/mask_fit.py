@@ -17,6 +17,8 @@ from napari_psr_sci.physics.measurement import Measurement
 _DRIFT_PIXELS = 0.3
 _LEAST_PEDESTAL = 0.04
 """Of the mask's mean."""
+_LEAST_PEDESTAL_GAIN, _LEAST_TURN_GAIN = 0.003, 0.02
+"""In the tiles' misfit. A fit that gains less is not worth the time that testing it takes."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,9 +41,11 @@ def fit_mask(measurement: Measurement, start: Placement, anchored: bool) -> Fitt
     roughly = replace(measurement, mask=start.apply(own, order=1))
     tiles = Tiles(measurement.less(estimate_black_level(roughly)), MASK_FILTER)
     placement = alignment.refine(tiles, own, start, anchored)
+    if pedestal := _pedestal(tiles, own, placement):
+        own = own - np.float32(pedestal)
+        placement = alignment.refine(tiles, own, start, anchored)
+    placement = _simplest(tiles, own, placement)
     mask = placement.apply(own)
-    if pedestal := _pedestal(tiles, mask, closed=float(np.quantile(own[:, ::3, ::3], 0.02))):
-        own, mask = own - np.float32(pedestal), mask - np.float32(pedestal)
     blur = fit_blur(tiles, mask, anchored)
     if not placement.whole and (blur is None or blur.width() < 0.6):
         best = min([mask, *placement.renditions(own)], key=lambda each: tiles.fit(each).misfit())
@@ -65,14 +69,25 @@ def has_drifted(measurement: Measurement, start: Placement, anchored: bool) -> b
     return found.travel(measurement.mask) > _DRIFT_PIXELS
 
 
-def _pedestal(tiles: Tiles, mask: Floats, closed: float) -> float:
-    """The part of a mask's `closed` value that is its camera's offset, and lets no light through.
+def _simplest(tiles: Tiles, mask: Floats, placement: Placement) -> Placement:
+    """Whole pixels, where they are near and do nearly as well. A scene's edges can mimic a turn."""
+    whole = Placement(round(placement.y), round(placement.x))
+    rest = replace(placement, y=placement.y - whole.y, x=placement.x - whole.x)
+    if placement.whole or rest.travel(mask) > _DRIFT_PIXELS:
+        return placement
+    plain, fitted = (tiles.fit(each.apply(mask)).misfit() for each in (whole, placement))
+    return whole if plain - fitted < _LEAST_TURN_GAIN else placement
+
+
+def _pedestal(tiles: Tiles, mask: Floats, placement: Placement) -> float:
+    """The part of what a mask reads where closed that is its camera's offset, and no light.
 
     The snapshot then shows more contrast than the mask's file does.
     """
-    mean = float(mask.mean())
-    if closed < _LEAST_PEDESTAL * mean:
+    closed = float(np.quantile(mask[:, ::3, ::3], 0.02))
+    if closed < _LEAST_PEDESTAL * mask.mean():
         return 0.0
-    levels = np.linspace(0, closed, 5, dtype=np.float32)
-    misfits = np.array([tiles.fit(mask - level).misfit() for level in levels])
-    return float(levels[misfits.argmin()]) if misfits[0] - misfits.min() > 0.01 else 0.0
+    placed, levels = placement.apply(mask), np.linspace(0, closed, 5, dtype=np.float32)
+    misfits = np.array([tiles.fit(placed - level).misfit() for level in levels])
+    gain = misfits[0] - misfits.min()
+    return float(levels[misfits.argmin()]) if gain > _LEAST_PEDESTAL_GAIN else 0.0

@@ -11,8 +11,8 @@ from napari_psr_sci.calibration.prepared import Given, Prepared
 
 _FLOOR = 0.03
 """Of the brightest band: what the others keep, so that faint light in them is still found."""
-_DOUBT = 0.3
-"""The networks know no light so narrow, and underrate their error in it."""
+_DISTRUST = 0.45
+"""The networks know neither lines nor lone spots, and underrate their error in both."""
 
 
 def fit_lines(given: Given, state: Prepared) -> Prepared:
@@ -21,7 +21,9 @@ def fit_lines(given: Given, state: Prepared) -> Prepared:
     A line between two bands is coded as neither is. The nearer band takes it, and keeps its name.
     """
     light, measurement = state.light, state.measurement
-    if light is None or state.sparse or len(measurement.mask) > 1:
+    if state.sparse:
+        return replace(state, distrust=_DISTRUST)
+    if light is None or len(measurement.mask) > 1:
         return state
     lines = spectrum.lines(light)
     if not lines.size:
@@ -38,4 +40,4 @@ def fit_lines(given: Given, state: Prepared) -> Prepared:
         return state
     shares = np.maximum(shares, _FLOOR * shares.max())
     narrow = replace(measurement, shifts=tuple(shifts.tolist()), spectrum=shares / shares.mean())
-    return replace(state, measurement=narrow, doubt=_DOUBT)
+    return replace(state, measurement=narrow, distrust=_DISTRUST)

@@ -25,6 +25,7 @@ _SURE = 6.0
 """Standard deviations. The best of all the wrong placements that are tried stays below 5.5."""
 _VAGUE = 0.1
 """The error of the light's total past which a scene is tried as one of spots."""
+_FEW_LINES = 3
 NOT_FOUND = (
     "The mask's pattern was not found in the snapshot, so the cube may be false. Either it is not "
     "this snapshot's mask, or the scene is too small, faint or sparse to show it. "
@@ -87,7 +88,11 @@ def read_light(given: Given, state: Prepared) -> Prepared:
 def _light_of(measurement: Measurement) -> tuple[Light, Spots | None]:
     light = fit_light(measurement)
     error = light.total()[1]
-    spots = match_spots(measurement) if error > _VAGUE and not lines(light).size else None
+    spots = (
+        match_spots(measurement)
+        if error > _VAGUE and not 0 < lines(light).size <= _FEW_LINES
+        else None
+    )
     if spots and spots.significance > _SURE and (spots.round or error > 3 * _VAGUE):
         return spots.light, spots
     return light, None

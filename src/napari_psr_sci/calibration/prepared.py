@@ -55,11 +55,13 @@ class Prepared:
     noise: float = 0.0
     held_out_error: float | None = None
     """If a step had to work it out."""
-    doubt: float = 0.0
+    distrust: float = 0.0
     """From 0 to 1: how far the cube may be wrong in ways that the networks cannot know of."""
     wavelengths: Floats | None = None
     report: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
+    doubts: tuple[str, ...] = ()
+    """The warnings that hold for the instrument, and so for all that is made with its profile."""
 
     @property
     def geometry(self) -> Geometry:
@@ -67,6 +69,9 @@ class Prepared:
 
     def reporting(self, *sentences: str) -> Prepared:
         return replace(self, report=[*self.report, *sentences])
+
+    def doubting(self, *sentences: str) -> Prepared:
+        return replace(self.warning(*sentences), doubts=(*self.doubts, *sentences))
 
     def warning(self, *sentences: str) -> Prepared:
         return replace(self, warnings=[*self.warnings, *sentences])

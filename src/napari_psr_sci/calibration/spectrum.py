@@ -34,14 +34,23 @@ def comb_phase(light: Light, step: float) -> float | None:
 
 
 def lines(light: Light) -> Floats:
-    """The shift of each spectral line; none unless nearly all of the light is in lines."""
+    """The shift of each spectral line; none unless the brightest light is all in lines."""
     shares, errors = light.sums(np.eye(len(light.offsets)))
-    lit = shares * (shares > np.maximum(_SURE * errors, 0.1 * shares.max()))
-    if not lit.sum() > 0.6 * abs(shares.sum()) or lit.sum() ** 2 > _LINE_PIXELS * lit @ lit:
+    lit = shares * (shares > 0.1 * shares.max())
+    if (
+        not shares.max() > _SURE * errors[shares.argmax()]
+        or lit.sum() ** 2 > _LINE_PIXELS * lit @ lit
+    ):
         return np.zeros(0)
+    lit *= shares > _LIKELY * errors
     moment, mass = (np.convolve(each, np.ones(3), "same") for each in (lit * light.offsets, lit))
     peaks = signal.find_peaks(lit)[0]
     return moment[peaks] / mass[peaks]
+
+
+def _bar(values: Floats, errors: Floats) -> Floats:
+    """A bright share's error is mostly the scene's changes of colour, so it is asked for less."""
+    return np.where(values > 0.4 * values.max(), _LIKELY, _SURE) * errors
 
 
 def ends(light: Light, step: float, phase: float | None) -> tuple[float, float] | None:
@@ -62,7 +71,9 @@ def ends(light: Light, step: float, phase: float | None) -> tuple[float, float] 
     values, errors = light.sums(weights)
     # Blur spreads an edge, but leaves its half height in place.
     above = values - ndimage.maximum_filter1d(values, 7) / 2
-    sure = np.flatnonzero((above > 0) & (values > np.maximum(_SURE * errors, 0.15 * values.max())))
+    sure = np.flatnonzero(
+        (above > 0) & (values > np.maximum(_bar(values, errors), 0.15 * values.max()))
+    )
     sure = sure[(sure > 0) & (sure < len(values) - 1)]
     if not sure.size:
         return None

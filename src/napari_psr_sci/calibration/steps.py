@@ -14,7 +14,7 @@ from napari_psr_sci.calibration.levels import read_levels
 from napari_psr_sci.calibration.narrow_band import fit_lines
 from napari_psr_sci.calibration.orientation import find_mask, read_light
 from napari_psr_sci.calibration.prepared import Given, Prepared
-from napari_psr_sci.calibration.summary import label_bands, summarise
+from napari_psr_sci.calibration.summary import label_bands, recall_doubts, summarise
 from napari_psr_sci.core.cube import Cube
 from napari_psr_sci.progress import Job, Progress
 
@@ -25,7 +25,7 @@ STEPS: dict[str, tuple[Step, ...]] = {
     "Checking the mask": (find_mask, read_light, choose_step, slide_mask, fit_lines, label_bands),
     "Aligning the mask": (align_mask, find_defects, read_levels),
     "Testing the calibration": (judge_alignment, read_light),
-    "Checking the fit": (check_fit, check_code, check_saturation, summarise),
+    "Checking the fit": (check_fit, check_code, check_saturation, recall_doubts, summarise),
 }
 
 

@@ -48,6 +48,13 @@ def label_bands(given: Given, state: Prepared) -> Prepared:
     return replace(state, wavelengths=values)
 
 
+def recall_doubts(given: Given, state: Prepared) -> Prepared:
+    """What was in doubt when a profile was made is in doubt for every cube made with it."""
+    calibration = given.instrument.calibration
+    doubts = calibration.doubts if calibration else ()
+    return state.doubting(*(doubt for doubt in doubts if doubt not in state.doubts))
+
+
 def summarise(given: Given, state: Prepared) -> Prepared:
     """Report the findings, and put them into an instrument that needs no calibration."""
     measurement, geometry, calibration = (
@@ -73,10 +80,13 @@ def summarise(given: Given, state: Prepared) -> Prepared:
         mask = np.where(measurement.gaps, np.float32(np.nan), mask)
         report.append(_describe_gaps(measurement.gaps, geometry))
     mask = geometry.from_canonical(mask)
+    if calibration:
+        calibration = replace(calibration, doubts=state.doubts)
     instrument = replace(
         state.instrument.with_overrides(shifts=geometry.shifts, direction=geometry.direction),
         mask=mask[0] if len(mask) == 1 else mask,
         wavelengths=state.wavelengths,
+        calibration=calibration,
     )
     return replace(state.reporting(*report), instrument=instrument)
 

@@ -15,8 +15,8 @@ _STARVED = 0.06
 """The noise level above which the networks shrink a cube by over half a percent."""
 _BAND_FACTOR = 1.645
 """Deviations of a normal error that hold nine values in ten."""
-_DOUBTED, _SATURATED = 0.4, 0.6
-"""The error, over the local brightness, of a cube in full doubt and of a saturated area."""
+_DISTRUSTED, _SATURATED = 0.55, 0.6
+"""The error, over the local brightness, of a wholly distrusted cube and of a saturated area."""
 
 
 def restore_total(solution: Solution, snapshot: Tensor, noise: float) -> Solution:
@@ -35,13 +35,13 @@ def restore_total(solution: Solution, snapshot: Tensor, noise: float) -> Solutio
     )
 
 
-def widen(solution: Solution, measurement: Measurement, unit: float, doubt: float) -> None:
-    """Add the error of a `doubt` from 0 to 1, and of saturation, to the solution's own.
+def widen(solution: Solution, measurement: Measurement, unit: float, distrust: float) -> None:
+    """Add the error of a `distrust` from 0 to 1, and of saturation, to the solution's own.
 
     Either misplaces light among the values that share a pixel of the snapshot, so its size follows
     that pixel's brightness. `unit` takes the solution to the measurement's units.
     """
-    if not doubt and measurement.saturated is None:
+    if not distrust and measurement.saturated is None:
         return
     assert solution.interval is not None
     assert solution.uncertainty is not None
@@ -50,7 +50,7 @@ def widen(solution: Solution, measurement: Measurement, unit: float, doubt: floa
     cube = solution.cube[..., :height, :width]
     brightness = spread(torch.tensor(measurement.brightness())[None] / unit)
     variance = torch.maximum(brightness, cube.abs(), out=brightness).square_()
-    share = torch.full((1, 1, height, width), (_DOUBTED * doubt) ** 2)
+    share = torch.full((1, 1, height, width), (_DISTRUSTED * distrust) ** 2)
     if measurement.saturated is not None:
         clipped = spread(torch.tensor(measurement.saturated).float()[None]).mean(1, keepdim=True)
         share += _SATURATED**2 * clipped

@@ -95,7 +95,7 @@ def run(capture: Capture, settings: Settings, region: Region | None = None) -> J
     solution = restore_total(
         solution, (problem.snapshot * problem.valid)[None].cpu(), prepared.noise
     )
-    widen(solution, window.measurement, problem.unit, prepared.doubt)
+    widen(solution, window.measurement, problem.unit, prepared.distrust)
     # Each large array is let go once it is copied, which keeps the peak of memory down.
     before, after = (
         None if image is None else export(image, 1.0, zoom=2)
