@@ -41,6 +41,17 @@ class Cassi:
         """Φx: the snapshot that a cube gives."""
         return self._sum(self.mask, cube, [(1 - f, f) for f in self._spill])
 
+    def band_by_band(self, images: Tensor) -> Tensor:
+        """``(B, K, H, W + span)``: the snapshot of each of K images as each band, by one mask."""
+        snapshots = images.new_zeros(self.bands, *images.shape[:2], self.snapshot_width)
+        masks = self.mask[0].expand(self.bands, -1, -1)
+        for band, (column, spill) in enumerate(zip(self._columns, self._spill, strict=True)):
+            for start, tap in enumerate((1 - spill, spill), column):
+                if tap:
+                    place = snapshots[band, ..., start : start + self.width]
+                    place.addcmul_(masks[band], images, value=tap)
+        return snapshots
+
     def adjoint(self, snapshot: Tensor) -> Tensor:
         """Φᵀy."""
         return self.mask * self._spread(snapshot)
