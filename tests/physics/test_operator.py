@@ -48,3 +48,10 @@ def test_noise_has_the_stated_level():
     snapshot = random(20, 30)
     level = (noise_variance(snapshot, 0.03).mean() / snapshot.square().mean()).sqrt()
     assert float(level) == pytest.approx(0.03)
+
+
+@pytest.mark.parametrize("step", [0, 1, 3])
+def test_the_sum_in_one_kernel_is_the_sum_band_by_band(step):
+    cube = torch.rand(2, 5, 4, 7, generator=torch.Generator().manual_seed(0))
+    operator = Cassi(torch.ones(2, 1, 4, 7), [step * band for band in range(5)])
+    torch.testing.assert_close(operator._sum_at_once(cube, step), operator.forward(cube))

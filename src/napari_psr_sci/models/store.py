@@ -18,7 +18,7 @@ from napari_psr_sci import io
 from napari_psr_sci.models.builtin.predictor import Predictor, QuickPredictor
 from napari_psr_sci.models.builtin.refiner import Refiner
 from napari_psr_sci.models.builtin.urse import URSe
-from napari_psr_sci.models.installed import FORMAT, NETWORKS, read_card
+from napari_psr_sci.models.installed import FORMAT, FORMAT_VERSION, NETWORKS, read_card
 from napari_psr_sci.models.writing import write_folder
 from napari_psr_sci.physics.device import conv_layout
 
@@ -44,11 +44,12 @@ class Model:
     def networks(self) -> nn.ModuleDict:
         return nn.ModuleDict({k: v for k, v in vars(self).items() if isinstance(v, nn.Module)})
 
-    def predicting(self, quickly: bool) -> tuple[Predictor, int]:
+    def predicting(self, quickly: bool, fully: bool = False) -> tuple[Predictor, int]:
         """The network to predict with, and how many of its stages to run."""
-        if quickly and self.quick:
-            return self.quick, len(self.quick.codes)
-        return self.predictor, self.predictor.halfway if quickly else len(self.predictor.codes)
+        network = self.quick if quickly and self.quick else self.predictor
+        if quickly and not self.quick:
+            return network, network.halfway
+        return network, len(network.codes) if fully else network.usual
 
 
 def cached_until_rewritten(load: Loader[T]) -> Loader[T]:
@@ -96,9 +97,12 @@ def assemble(stated: Mapping[str, Any], weights: Mapping[str, Tensor]) -> Model:
 
 
 def untrained(widths: Sequence[int]) -> Model:
-    return Model(
-        "untrained", "", torch.device("cpu"), Predictor(10, widths), URSe(), Refiner(widths)
-    )
+    predictor = Predictor(12, widths, usual=8, early=4, tail=1)
+    return Model("untrained", "", torch.device("cpu"), predictor, URSe(), Refiner(widths))
+
+
+def untrained_quick() -> QuickPredictor:
+    return QuickPredictor(5, (32, 48, 64, 96), early=2)
 
 
 def copied(model: Model, device: torch.device) -> Model:
@@ -110,19 +114,12 @@ def copied(model: Model, device: torch.device) -> Model:
 
 
 def config(model: Model) -> dict[str, Any]:
-    predictors = {
-        name: {"stages": len(each.codes), "widths": each.unet.widths, "interval": each.interval}
+    shapes = {
+        name: each.config()
         for name, each in model.networks.items()
-        if isinstance(each, Predictor)
+        if isinstance(each, Predictor | Refiner)
     }
-    return {
-        "format": FORMAT,
-        # Version 2 adds only the paper's family.
-        "version": 1,
-        "name": model.name,
-        **predictors,
-        "refiner": {"widths": model.refiner.unet.widths},
-    }
+    return {"format": FORMAT, "version": FORMAT_VERSION, "name": model.name, **shapes}
 
 
 def tensors(model: Model) -> dict[str, Tensor]:

@@ -29,7 +29,7 @@ class Cassi:
         self._columns = [math.floor(shift) for shift in shifts]
         self._spill = [shift % 1 for shift in shifts]
         step = self._columns[-1] // max(self.bands - 1, 1)
-        even = step > 0 and self.shifts == tuple(range(0, step * self.bands, step))
+        even = step >= 0 and self.shifts == tuple(step * band for band in range(self.bands))
         self._step = step if even else None
         """Set if the shear is a matter of strides alone."""
 
@@ -85,6 +85,8 @@ class Cassi:
     def _sum(self, left: Tensor, right: Tensor, taps: Sequence[tuple[float, float]]) -> Tensor:
         """Shear and sum ``left * right``, weighing each band's two columns by its `taps`."""
         left, right = torch.broadcast_tensors(left, right)
+        if left.is_cuda and self._step is not None:
+            return self._sum_at_once(left * right, self._step)
         total = left.new_zeros(left.shape[0], left.shape[2], self.snapshot_width)
         for a, b, column, pair in zip(
             left.unbind(1), right.unbind(1), self._columns, taps, strict=True
@@ -94,7 +96,19 @@ class Cassi:
                     total[..., start : start + self.width].addcmul_(a, b, value=tap)
         return total
 
+    def _sum_at_once(self, cube: Tensor, step: int) -> Tensor:
+        """The adjoint of `_spread` in one kernel. On CUDA, one for each band takes far longer."""
+        if not step:
+            return cube.sum(1)
+        size = len(cube), cube.shape[2], self.snapshot_width
+        total: Tensor = torch.ops.aten.unfold_backward(
+            cube.movedim(1, 2), size, 2, self.width, step
+        )
+        return total
+
     def _spread(self, snapshot: Tensor) -> Tensor:
+        if self._step == 0:
+            return snapshot[:, None].expand(-1, self.bands, -1, -1)
         if self._step:
             return snapshot.unfold(-1, self.width, self._step).movedim(-2, 1)
         windows = snapshot.unfold(-1, self.width, 1).unbind(-2)

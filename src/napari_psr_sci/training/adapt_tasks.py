@@ -26,8 +26,8 @@ from napari_psr_sci.models.store import Model, copied
 from napari_psr_sci.physics.measurement import Measurement
 from napari_psr_sci.physics.noise import noise_variance
 from napari_psr_sci.physics.simulation import Sensor, simulate
-from napari_psr_sci.training import objectives
 from napari_psr_sci.training.batches import Batch
+from napari_psr_sci.training.predictor_objective import predictor_loss, predictor_score
 
 T = TypeVar("T")
 _ROWS, _COLUMNS = 48, 704
@@ -78,11 +78,11 @@ class Supervised:
     def loss(self) -> Tensor:
         axes = tuple(axis for axis in (1, 2) if self._rng.random() < 0.5)
         strip = np.flip(self._rng.choice(self._training), axes)
-        return objectives.predictor_loss(self._model, self._capture(strip))
+        return predictor_loss(self._model, self._capture(strip))
 
     @torch.no_grad()
     def score(self) -> float:
-        return fmean(float(objectives.predictor_score(self._model, b)) for b in self._held_out)
+        return fmean(float(predictor_score(self._model, b)) for b in self._held_out)
 
     def describe(self, before: float, after: float) -> str:
         return f"Validation PSNR {before:.2f} dB before, {after:.2f} dB after."

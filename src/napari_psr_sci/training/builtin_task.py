@@ -13,11 +13,11 @@ import torch
 from torch import Tensor
 
 from napari_psr_sci.models import store
-from napari_psr_sci.models.builtin.predictor import Predictor, QuickPredictor
+from napari_psr_sci.models.builtin.predictor import Predictor
 from napari_psr_sci.models.builtin.unet import UNet
 from napari_psr_sci.training.batches import Batch
 from napari_psr_sci.training.config import SCRATCH, TrainConfig
-from napari_psr_sci.training.cuda import can_compile
+from napari_psr_sci.training.cuda import can_compile, compile_networks
 from napari_psr_sci.training.loop import Clock
 from napari_psr_sci.training.objectives import OBJECTIVES
 from napari_psr_sci.training.optimiser import Optimiser
@@ -41,7 +41,7 @@ class BuiltinTask(TrainingTask):
         scratch = config.start == SCRATCH
         model = store.untrained(config.widths) if scratch else store.read_model(config.folder)
         if "quick" in config.minutes:
-            model = replace(model, quick=model.quick or QuickPredictor())
+            model = replace(model, quick=model.quick or store.untrained_quick())
         elif "predictor" in config.minutes:
             # The fast preset should gain from this training too.
             model = replace(model, quick=None)
@@ -52,7 +52,7 @@ class BuiltinTask(TrainingTask):
         batch, scenes = (3, 48, 224), 200
         if device.type == "cuda":
             memory = torch.cuda.get_device_properties(device).total_memory / 2**30
-            batch, scenes = (min(max(int(memory / 9), 1), 8), 128, 288), int(35 * memory)
+            batch, scenes = (min(max(int(memory / 6), 1), 12), 96, 288), int(35 * memory)
         return replace(config, batch=config.batch or batch, scenes=config.scenes or scenes)
 
     def begin(self, name: str, clock: Clock, device: torch.device, dtype: torch.dtype) -> Phase:
@@ -62,8 +62,8 @@ class BuiltinTask(TrainingTask):
         )
         for unet in (each for each in model.networks.modules() if isinstance(each, UNet)):
             unet.to(dtype)
-            if can_compile(device):
-                unet.compile(dynamic=False)
+        if can_compile(device):
+            compile_networks(model)
         loss, score = (partial(each, model) for each in OBJECTIVES[name])
 
         def rate(processes: int) -> float:

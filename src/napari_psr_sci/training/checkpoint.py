@@ -18,7 +18,7 @@ from napari_psr_sci.training.loop import Clock
 from napari_psr_sci.training.task import ModelState
 
 CURVES = "curves"
-_FILE, _VERSION = "checkpoint.safetensors", 2
+_FILE, _VERSION = "checkpoint.safetensors", 3
 _OPTIMISER = "optimiser."
 
 

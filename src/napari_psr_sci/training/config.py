@@ -68,7 +68,7 @@ class TrainConfig:
     """Measured 2-D masks to use beside the random ones."""
     start: str = BUILTIN
     """The first weights: builtin, scratch, or a model folder."""
-    widths: tuple[int, ...] = (96, 128, 160, 192)
+    widths: tuple[int, ...] = (64, 96, 128, 192)
     """Of the U-Nets' levels, from scratch."""
     minutes: dict[str, float] = field(default_factory=dict)
     """Of each phase. By default they share ten."""

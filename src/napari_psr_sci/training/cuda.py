@@ -7,6 +7,9 @@ from functools import cache
 
 import torch
 
+from napari_psr_sci.models.builtin.predictor import Predictor
+from napari_psr_sci.models.store import Model
+
 
 def captured(works: Sequence[Callable[[], None]], device: torch.device) -> list[Callable[[], None]]:
     """Each work as a CUDA graph. Capturing runs it for real a few times first.
@@ -14,7 +17,8 @@ def captured(works: Sequence[Callable[[], None]], device: torch.device) -> list[
     The graphs share one pool, so together they need only the memory of the largest. A work must
     therefore leave its results in tensors that were made beforehand.
     """
-    with torch.cuda.device(device):
+    tuning = torch.backends.cudnn.flags(enabled=True, benchmark=True)
+    with torch.cuda.device(device), tuning:
         # All are warmed up before any is captured, since the warm-up cannot use the pool.
         aside = torch.cuda.Stream()
         aside.wait_stream(torch.cuda.current_stream())
@@ -27,6 +31,13 @@ def captured(works: Sequence[Callable[[], None]], device: torch.device) -> list[
             with torch.cuda.graph(graph, pool, aside, capture_error_mode="thread_local"):
                 work()
     return [graph.replay for graph in graphs]
+
+
+def compile_networks(model: Model) -> None:
+    for network in model.networks.values():
+        if isinstance(network, Predictor):
+            network.advance = torch.compile(network.advance, dynamic=False)  # type: ignore[method-assign]
+    model.refiner.unet.compile(dynamic=False)
 
 
 @cache

@@ -6,6 +6,7 @@ graph forbids, and always works in bfloat16, which most CPUs only emulate.
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 
@@ -30,12 +31,15 @@ class Optimiser:
         """`dtype` is of Muon's own work. `weights` are a moving average over `average` steps."""
         self._network, self._dtype, self._average = network, dtype, average
         named = dict(network.named_parameters())
-        self._kernels = [name for name in named if named[name].ndim == 4 and not only_adam]
-        self._shapes = {name: named[name].shape for name in [*self._kernels, *named]}
+        kernels = [name for name in named if named[name].ndim == 4 and not only_adam]
+        kernels.sort(key=lambda name: named[name].shape)
+        self._kernels = Counter(named[name].shape for name in kernels)
+        """How many there are of each shape. They lie together, and are stepped together."""
+        self._shapes = {name: named[name].shape for name in [*kernels, *named]}
         master = torch.cat([named[name].detach().flatten() for name in self._shapes])
         self.gradient, self.rate = torch.zeros_like(master), master.new_zeros(())
 
-        cut = sum(named[name].numel() for name in self._kernels)
+        cut = sum(named[name].numel() for name in kernels)
         rest, self._adam_rate = master[cut:], master.new_zeros(())
         rest.grad = self.gradient[cut:]
         self._adam = torch.optim.Adam(
@@ -68,7 +72,8 @@ class Optimiser:
     def evaluating(self) -> Iterator[None]:
         """Meanwhile the network has the averaged `weights`, and takes no gradient."""
         self._set_network(self.weights())
-        with torch.no_grad():
+        # Compiling once more, without gradients, would take longer than all validation does.
+        with torch.no_grad(), torch.compiler.set_stance("force_eager"):
             yield
         self._set_network(self._split(self.state["master"]))
 
@@ -76,8 +81,7 @@ class Optimiser:
         """Add to `gradient`."""
         live = dict(self._network.named_parameters())
         parts = torch.autograd.grad(loss, [live[name] for name in self._shapes])
-        for place, part in zip(self._split(self.gradient).values(), parts, strict=True):
-            place.add_(part.nan_to_num(0, 0, 0))
+        self.gradient += torch.cat([part.flatten() for part in parts]).nan_to_num_(0, 0, 0)
 
     @torch.no_grad()
     def step(self) -> None:
@@ -91,33 +95,38 @@ class Optimiser:
 
         self._adam_rate.copy_(ADAM_GAIN * self.rate)
         self._adam.step()
-        momentum, weights = self.state["momentum"], self._split(master)
+        momentum = self.state["momentum"]
         gradient = self.gradient[: len(momentum)]
         nesterov = gradient.lerp(momentum.lerp_(gradient, 1 - _MOMENTUM), _MOMENTUM)
-        sizes = [weights[name].numel() for name in self._kernels]
-        for name, direction in zip(self._kernels, nesterov.split(sizes), strict=True):
-            kernel = weights[name]
-            update = self._orthogonal(direction.view(len(kernel), -1)).view_as(kernel)
-            kernel.sub_(self.rate * (update + _WEIGHT_DECAY * kernel))
+        sizes = [count * shape.numel() for shape, count in self._kernels.items()]
+        for (shape, alike), kernels, direction in zip(
+            self._kernels.items(),
+            master[: len(momentum)].split(sizes),
+            nesterov.split(sizes),
+            strict=True,
+        ):
+            update = self._orthogonal(direction.view(alike, shape[0], -1)).flatten()
+            kernels.sub_(self.rate * (update + _WEIGHT_DECAY * kernels))
         if self._average > 1:
             self.state["average"].lerp_(master, (1 / count).clamp(min=1 / self._average))
-        self._set_network(weights)
+        self._set_network(self._split(master))
 
     @torch.no_grad()
     def _set_network(self, weights: Mapping[str, Tensor]) -> None:
         for name, live in self._network.named_parameters():
             live.copy_(weights[name])
 
-    def _orthogonal(self, matrix: Tensor) -> Tensor:
-        """Newton-Schulz steps toward the nearest orthogonal matrix, scaled to an RMS of 0.2."""
-        tall = matrix.shape[0] > matrix.shape[1]
-        x = ((matrix.T if tall else matrix) / (matrix.norm() + 1e-12)).to(self._dtype)
+    def _orthogonal(self, matrices: Tensor) -> Tensor:
+        """Newton-Schulz steps toward the nearest orthogonal matrices, scaled to an RMS of 0.2."""
+        _, rows, columns = matrices.shape
+        x = (matrices / (matrices.norm(dim=(1, 2), keepdim=True) + 1e-12)).to(self._dtype)
+        x = x.mT if rows > columns else x
         for _ in range(5):
-            gram = x @ x.T
-            x = torch.addmm(
-                x, torch.addmm(gram, gram, gram, beta=-4.775, alpha=2.0315), x, beta=3.4445
+            gram = x @ x.mT
+            x = torch.baddbmm(
+                x, torch.baddbmm(gram, gram, gram, beta=-4.775, alpha=2.0315), x, beta=3.4445
             )
-        return (x.T if tall else x).float().contiguous() * 0.2 * max(matrix.shape) ** 0.5
+        return (x.mT if rows > columns else x).float() * 0.2 * max(rows, columns) ** 0.5
 
     def _split(self, flat: Tensor) -> dict[str, Tensor]:
         parts = flat.split([shape.numel() for shape in self._shapes.values()])

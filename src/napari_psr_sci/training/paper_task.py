@@ -27,8 +27,9 @@ from napari_psr_sci.models.writing import write_folder
 from napari_psr_sci.training.batches import Batch
 from napari_psr_sci.training.config import Rig, TrainConfig
 from napari_psr_sci.training.loop import Clock
-from napari_psr_sci.training.objectives import colours, psnr
+from napari_psr_sci.training.objectives import colours
 from napari_psr_sci.training.optimiser import ADAM_GAIN, Optimiser
+from napari_psr_sci.training.predictor_objective import psnr
 from napari_psr_sci.training.task import ModelState, Phase, TrainingTask
 
 _TRAINED = {

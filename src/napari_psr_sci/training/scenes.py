@@ -13,8 +13,8 @@ from napari_psr_sci.training.sources import GRID
 from napari_psr_sci.training.textures import Textures, blur
 
 _MIX = {
-    "real": 0.43,
-    "photo": 0.25,
+    "real": 0.39,
+    "photo": 0.29,
     "shapes": 0.05,
     "fluorescent": 0.11,
     "sparse": 0.04,

@@ -7,6 +7,7 @@ from collections import deque
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
+from typing import Any, NamedTuple
 
 import torch
 import torch.nn.functional as F
@@ -24,7 +25,7 @@ class Stage:
     std: Tensor
     innovation: Tensor
     log_error: Tensor
-    """Trained only halfway and at the last stage."""
+    """Trained only at the predictor's exits."""
     interval_factor: float
     gains: Tensor
     mask: Tensor | None
@@ -48,65 +49,123 @@ class Stage:
         return self.gains.square().mean().sqrt()
 
 
+class _State(NamedTuple):
+    """What one stage hands to the next, in the network's own channels."""
+
+    estimate: Tensor
+    reach: Tensor
+    memory: list[Tensor]
+
+
 class Predictor(nn.Module):
-    """One U-Net, applied again and again with a Wiener data step between the calls."""
+    """A U-Net, applied again and again with a Wiener data step between the calls."""
 
     channels = NETWORK_BANDS
+    _inputs, _tail = 64, 3
 
-    def __init__(self, stages: int, widths: Sequence[int], interval: float = 1.75) -> None:
-        """`interval` takes the expected error to half the width of the 90% band."""
+    def __init__(
+        self,
+        stages: int,
+        widths: Sequence[int],
+        interval: float = 1.75,
+        usual: int | None = None,
+        early: int = 0,
+        tail: int | None = None,
+    ) -> None:
+        """Of its `stages`, the first `usual` run by default, and the first `early` have a U-Net
+        of their own. `interval` takes the expected error to half the width of the 90% band.
+        """
         super().__init__()
-        self.unet = self._make_unet(widths)
+        self.interval, self.usual, self._early = interval, usual or stages, early
+        shape = self._inputs, 4 * self.channels + NETWORK_BANDS + 4, widths, tail or self._tail
+        self.unet = UNet(*shape)
+        self.early_unet = UNet(*shape) if early else None
         self.opening: UNet | None = None
-        self.interval = interval
         self.codes = nn.Parameter(torch.zeros(stages, self.unet.code_size))
         self.log_std = nn.Parameter(torch.linspace(-1, -2.5, stages))
         self.log_gain = nn.Parameter(torch.zeros(stages, 2))
+
+    def config(self) -> dict[str, Any]:
+        """The arguments that make a predictor like this one."""
+        return {
+            "stages": len(self.codes),
+            "widths": self.unet.widths,
+            "interval": self.interval,
+            "usual": self.usual,
+            "early": self._early,
+            "tail": self.unet.tail.kernel_size[0],
+        }
 
     def lower(self, dtype: torch.dtype) -> None:
         """Run in this precision from now on.
 
         The first stage takes by far the largest step, which bfloat16 rounds too coarsely for.
         """
-        if dtype == torch.bfloat16:
-            self.opening = copy.deepcopy(self.unet)
-        self.unet.to(dtype)
+        opening = copy.deepcopy(self._unet(1)) if dtype == torch.bfloat16 else None
+        for unet in self.children():
+            unet.to(dtype)
+        self.opening = opening
 
     def forward(self, problem: Problem) -> Iterator[Stage]:
         bands, planes = problem.band_map, problem.planes
         # The U-Net's side of the loop is channels-last, and the data step's is band by band.
         estimate = planes.new_zeros(len(planes), *planes.shape[2:], self.channels).movedim(-1, 1)
-        reach, std = planes.new_ones(()), bands.gains
+        state, std = _State(estimate, planes.new_ones(()), []), bands.gains
         innovation = problem.operator.innovation(
             problem.snapshot, std, problem.noise_variance, problem.binding
         )
-        memory: list[Tensor] = []
         stages = zip(self.codes, self.log_std, self.log_gain.exp(), strict=True)
-        for number, (code, log_std, gain) in enumerate(stages, 1):
-            unet = self.opening if self.opening and number == 1 else self.unet
-            evidence = asinh(2 * gain[0] * self._project(bands.to_network(innovation)))
-            output, memory = unet([0.5 * estimate, evidence, problem.planes], code[None], memory)
-            update, spread, log_error = output.split([4 * self.channels, NETWORK_BANDS, 4], 1)
-            estimate = torch.addcmul(estimate, reach, F.pixel_shuffle(gain[1] * update, 2))
-            spread = (8 * torch.sigmoid(spread / 2) + (log_std - 4)).exp()
-            reach = F.interpolate(self._reach(spread), scale_factor=2)
-            cube = bands.from_network(self._expand(estimate)).contiguous()
-            std = F.interpolate(bands.from_network(spread).contiguous(), scale_factor=2)
+        for number, steering in enumerate(stages, 1):
+            state, cube, spread, log_error = self.advance(
+                self._unet(number), state, bands.to_network(innovation), problem.planes, *steering
+            )
+            cube = bands.from_network(cube)
+            std = F.interpolate(bands.from_network(spread), scale_factor=2)
             problem = problem.with_gaps_filled(cube, std, snap=number > 2)
             innovation = problem.innovation(cube, std)
             filled = None if problem.gaps is None else problem.operator.mask
             yield Stage(cube, std, innovation, log_error, self.interval, bands.gains, filled)
 
+    def advance(
+        self,
+        unet: UNet,
+        state: _State,
+        innovation: Tensor,
+        planes: Tensor,
+        code: Tensor,
+        log_std: Tensor,
+        gain: Tensor,
+    ) -> tuple[_State, Tensor, Tensor, Tensor]:
+        """The part of a stage that is the same for every instrument, so it is compiled only once.
+
+        Returns the next state, its cube, and at half size its deviation and log error.
+        """
+        evidence = asinh(2 * gain[0] * self._project(innovation))
+        output, memory = unet([0.5 * state.estimate, evidence, planes], code[None], state.memory)
+        update, spread, log_error = output.split([4 * self.channels, NETWORK_BANDS, 4], 1)
+        estimate = torch.addcmul(state.estimate, state.reach, F.pixel_shuffle(gain[1] * update, 2))
+        spread = (8 * torch.sigmoid(spread / 2) + (log_std - 4)).exp()
+        reach = F.interpolate(self._reach(spread), scale_factor=2)
+        cube = self._expand(estimate).contiguous()
+        return _State(estimate, reach, memory), cube, spread.contiguous(), log_error.contiguous()
+
     @property
     def halfway(self) -> int:
-        """The number of stages after which it is also trained to stop."""
-        return max(len(self.codes) // 2, 1)
+        """The number of stages that the `fast` preset runs, if there is no quick predictor."""
+        return max(self.usual // 2, 1)
+
+    @property
+    def exits(self) -> list[int]:
+        """The numbers of stages after which it is trained to stop."""
+        return sorted({self.halfway, self.usual, len(self.codes)})
 
     def last(self, problem: Problem, stages: int | None = None) -> Stage:
-        return deque(islice(self.forward(problem), stages), maxlen=1)[0]
+        return deque(islice(self.forward(problem), stages or self.usual), maxlen=1)[0]
 
-    def _make_unet(self, widths: Sequence[int]) -> UNet:
-        return UNet(64, 5 * NETWORK_BANDS + 4, widths)
+    def _unet(self, number: int) -> UNet:
+        if self.opening and number == 1:
+            return self.opening
+        return self.early_unet if self.early_unet and number <= self._early else self.unet
 
     def _project(self, cube: Tensor) -> Tensor:
         """From the 28 bands to the estimate's channels; `_expand` goes back."""
@@ -124,18 +183,14 @@ class QuickPredictor(Predictor):
     """The `fast` preset's: a narrow U-Net, whose estimate is a mix of ten learnt spectra."""
 
     channels = 10
+    _inputs, _tail = 24, 1
 
-    def __init__(
-        self, stages: int = 4, widths: Sequence[int] = (32, 48, 64, 96), interval: float = 1.75
-    ) -> None:
-        super().__init__(stages, widths, interval)
+    def __init__(self, *shape: Any, **named: Any) -> None:
+        super().__init__(*shape, **named)
         orders, places = torch.arange(self.channels), torch.arange(NETWORK_BANDS) + 0.5
         cosines = torch.cos(places[:, None] * orders * torch.pi / NETWORK_BANDS)
         self.spectra = nn.Parameter(cosines / (1 + orders / 2))
         self.probes = nn.Parameter(F.normalize(cosines, dim=0))
-
-    def _make_unet(self, widths: Sequence[int]) -> UNet:
-        return UNet(24, 4 * self.channels + NETWORK_BANDS + 4, widths, tail=1)
 
     def _project(self, cube: Tensor) -> Tensor:
         return mix(self.probes.T, cube)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import Any
 
 import torch
 import torch.nn.functional as F
@@ -24,6 +25,10 @@ class Refiner(nn.Module):
         self.embed = nn.Sequential(
             nn.Linear(16 + NETWORK_BANDS, 128), nn.SiLU(), nn.Linear(128, self.unet.code_size)
         )
+
+    def config(self) -> dict[str, Any]:
+        """The arguments that make a refiner of this shape."""
+        return {"widths": self.unet.widths}
 
     @staticmethod
     def condition(
