@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
+
 from napari_psr_sci import io
+from napari_psr_sci.calibration.rig.curve import Disperser
 from napari_psr_sci.core.capture import Capture
 from napari_psr_sci.core.cube import Cube
 from napari_psr_sci.core.geometry import Direction
@@ -27,7 +30,10 @@ from napari_psr_sci.reconstruction.inputs import (
     as_image,
     as_instrument,
     gather,
+    ratio_of,
 )
+from napari_psr_sci.reconstruction.profiling import Recordings, make_profile
+from napari_psr_sci.reconstruction.whole_frame import cropped
 from napari_psr_sci.settings import Overrides, Quality, Settings
 from napari_psr_sci.training.adapt import Adaptation
 from napari_psr_sci.training.adapt import adapt as adapting
@@ -58,6 +64,8 @@ def reconstruct(
     model: io.PathLike | None = None,
     refine: Source | Cube | None = None,
     region: Region | None = None,
+    reflectance: bool = False,
+    transmittance: bool = False,
     progress: Callable[[Progress], object] | None = None,
 ) -> Reconstruction:
     """Reconstruct the spectral cube of a snapshot.
@@ -69,7 +77,8 @@ def reconstruct(
     ----------
     snapshot : array, path or Capture
         ``(y, x)`` in any linear unit, or ``(frame, y, x)`` for a stack. It is longer than the
-        scene along the dispersion, by the last band's shift.
+        scene along the dispersion, by the last band's shift. With a profile that was made from
+        lines, it is a whole frame of the sensor.
     mask : array, path or Instrument, optional
         ``(y, x)``, or one plane a band, on any scale. A snapshot's file finds its own.
     profile : path, optional
@@ -114,6 +123,9 @@ def reconstruct(
         Another method's ``(band, y, x)`` cube, in any unit, to take the prediction's place.
     region : Region, optional
         Reconstruct only these pixels of the scene.
+    reflectance, transmittance : bool, default False
+        Divide by the profile's white reference, so that the white is 1. They differ only in name.
+        Bands that the lamp leaves dark are NaN.
     progress : callable, optional
         Called with each `Progress` event.
 
@@ -145,14 +157,19 @@ def reconstruct(
     inputs = Inputs(
         mask, profile, refine, bands=bands, step=step, shifts=shifts, direction=direction,
         wavelengths=wavelengths, dark=dark, flat=flat, settings=settings,
+        ratio=ratio_of(reflectance, transmittance),
     )  # fmt: skip
     return finish(stack.run(*gather(snapshot, inputs), region), progress)
 
 
 def calibrate(
-    snapshot: Source | Capture,
+    snapshot: Source | Capture | Sequence[Source | Capture] = (),
     mask: Source | Instrument | None = None,
     *,
+    lines: Mapping[float, Source] | None = None,
+    white: Source | None = None,
+    disperser: Disperser | None = None,
+    pixel_size: float | None = None,
     bands: int | None = None,
     step: float | None = None,
     shifts: Sequence[float] | None = None,
@@ -162,14 +179,26 @@ def calibrate(
     flat: Source | None = None,
     device: str = "auto",
 ) -> Instrument:
-    """Work out an instrument from one snapshot. Whatever is None is inferred.
+    """Work out an instrument from snapshots and a mask, or from the frames of spectral lines.
+
+    Whatever is None is inferred.
 
     Parameters
     ----------
-    snapshot : array, path or Capture
-        ``(y, x)``, of a well-lit scene. Of a ``(frame, y, x)`` stack, one frame is used.
+    snapshot : array, path or Capture, or a list of them, optional
+        ``(y, x)``, of a well-lit scene. Of a ``(frame, y, x)`` stack, one frame is used. Several
+        of different scenes also give the rig's fixed pattern.
     mask : array, path or Instrument, optional
         ``(y, x)``, or one plane a band, on any scale. A snapshot's file finds its own.
+    lines : dict, optional
+        For two or more wavelengths in nm, a whole frame of the mask under that light, as an array
+        or a path. They take the place of `mask`, `step`, `shifts` and `direction`.
+    white : array or path, optional
+        A snapshot of a white tile or an empty slide, for reflectance and transmittance.
+    disperser : {"prism", "grating"}, optional
+        Needed only with two lines, which cannot tell.
+    pixel_size : float, optional
+        In µm. By default, what the files say.
     bands : int, optional
         The number of bands, 8 to 64.
     step : float, optional
@@ -191,6 +220,12 @@ def calibrate(
     -------
     Instrument
         With its geometry settled and its mask aligned. Pass it to `reconstruct` as the mask.
+        Its ``calibration.doubts`` say why it may be wrong.
+
+    Raises
+    ------
+    InputError
+        If a frame cannot be used. The message names it.
 
     Examples
     --------
@@ -206,7 +241,18 @@ def calibrate(
         mask, bands=bands, step=step, shifts=shifts, direction=direction, wavelengths=wavelengths,
         dark=dark, flat=flat, settings=Overrides(device=device),
     )  # fmt: skip
-    return finish(stack.calibrate(*gather(snapshot, inputs))).instrument
+    # A list of numbers' rows is one snapshot.
+    several = isinstance(snapshot, list | tuple) and not any(
+        np.ndim(each) == 1 for each in snapshot
+    )
+    recordings = Recordings(
+        snapshot if several else [snapshot],  # type: ignore[arg-type, list-item]
+        list((lines or {}).items()),
+        white,
+        disperser,
+        None if pixel_size is None else (pixel_size, pixel_size),
+    )
+    return finish(make_profile(recordings, inputs)).instrument
 
 
 def simulate(
@@ -396,7 +442,7 @@ def adaptation(
     stop: Callable[[], bool] = lambda: False,
 ) -> Job[Adaptation]:
     """`adapt` as a job, which ends early once `stop` is true."""
-    captures = [gather(snapshot, inputs)[0] for snapshot in snapshots]
+    captures = [cropped(gather(snapshot, inputs)[0]) for snapshot in snapshots]
     stated, settings = inputs.read()
     instrument = captures[0].instrument if captures else stated and inputs.applied_to(stated)
     if instrument is None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -13,8 +14,8 @@ from napari_psr_sci.errors import InputError
 from napari_psr_sci.reconstruction import warning_text
 
 if TYPE_CHECKING:
-    from napari_psr_sci.calibration.prepared import Prepared
     from napari_psr_sci.core.result import Reconstruction
+    from napari_psr_sci.reconstruction.profiling import Profiled
 
 
 def reconstruct(
@@ -58,6 +59,12 @@ def reconstruct(
     region: Annotated[
         str | None, Option(metavar="TOP,LEFT,BOTTOM,RIGHT", help="Only these pixels.")
     ] = None,
+    reflectance: Annotated[
+        bool, Option("--reflectance", help="Divide by the profile's white frame.")
+    ] = False,
+    transmittance: Annotated[
+        bool, Option("--transmittance", help="The same, for light that passes through.")
+    ] = False,
     kind: Annotated[
         Literal["ome.tif", "mat", "hdr", "npy"],
         Option("--format", help="For files written into a folder."),
@@ -84,7 +91,7 @@ def reconstruct(
         raise InputError("With --scheduler, the output is a folder.")
 
     from napari_psr_sci.reconstruction import batch
-    from napari_psr_sci.reconstruction.inputs import Inputs
+    from napari_psr_sci.reconstruction.inputs import Inputs, ratio_of
     from napari_psr_sci.settings import Overrides
 
     settings = Overrides(
@@ -94,6 +101,7 @@ def reconstruct(
     given = Inputs(
         mask, profile, refine, bands=bands, step=step, shifts=shared.numbers(shifts, "--shifts"),
         direction=direction, wavelengths=wavelengths, dark=dark, flat=flat, settings=settings,
+        ratio=ratio_of(reflectance, transmittance),
     )  # fmt: skip
     if single:
         task = batch.Task(snapshots[0], output, given, box, in_batch=False)
@@ -109,10 +117,28 @@ def reconstruct(
 
 
 def calibrate(
-    snapshot: Annotated[str, Argument(help="A well-lit snapshot from the instrument.")],
     output: Annotated[
         Path, Option("--output", "-o", help="The profile to write; ends in .psrsci.")
     ],
+    snapshots: Annotated[
+        list[str] | None,
+        Argument(metavar="[SNAPSHOT...]", help="Well-lit snapshots, each of another scene."),
+    ] = None,
+    lines: Annotated[
+        list[str] | None,
+        Option(
+            "--line", metavar="NM=FILE", help="The mask under one wavelength. Give two or more."
+        ),
+    ] = None,
+    white: Annotated[
+        str | None, Option(metavar="FILE", help="A frame of a white tile or an empty slide.")
+    ] = None,
+    disperser: Annotated[
+        Literal["prism", "grating"] | None, Option(help="Default: whichever the lines support.")
+    ] = None,
+    pixel_size: Annotated[
+        float | None, Option(metavar="UM", help="In µm. Default: what the files say.")
+    ] = None,
     mask: shared.Mask = None,
     bands: shared.Bands = None,
     step: shared.Step = None,
@@ -126,10 +152,13 @@ def calibrate(
     device: shared.Where = "auto",
     overwrite: shared.Overwrite = False,
 ) -> None:
-    """Work out an instrument from one snapshot, and save it as a profile."""
+    """Work out an instrument and save it as a profile.
+
+    Give whole frames of the mask under two or more lines, or a snapshot and its mask.
+    """
     from napari_psr_sci import io
-    from napari_psr_sci.reconstruction import stack
-    from napari_psr_sci.reconstruction.inputs import Inputs, gather
+    from napari_psr_sci.reconstruction.inputs import Inputs
+    from napari_psr_sci.reconstruction.profiling import Recordings, make_profile
     from napari_psr_sci.settings import Overrides
 
     inputs = Inputs(
@@ -137,14 +166,23 @@ def calibrate(
         direction=direction, wavelengths=wavelengths, dark=dark, flat=flat,
         settings=Overrides(quality=quality, noise=noise, device=device),
     )  # fmt: skip
-    capture, settings = gather(snapshot, inputs)
-    io.check_output(output, (io.PROFILE_SUFFIX,), [snapshot, *inputs.files], overwrite)
-    prepared = shared.with_progress_bar(stack.calibrate(capture, settings))
-    io.write_profile(output, prepared.instrument, settings)
-    _tell(prepared, output)
+    size = None if pixel_size is None else (pixel_size, pixel_size)
+    recordings = Recordings(snapshots or (), list(map(_line, lines or ())), white, disperser, size)
+    io.check_output(output, (io.PROFILE_SUFFIX,), [*recordings.files, *inputs.files], overwrite)
+    made = shared.with_progress_bar(make_profile(recordings, inputs))
+    io.write_profile(output, made.instrument, made.settings)
+    _tell(made, output)
 
 
-def _tell(outcome: Prepared | Reconstruction, output: Path) -> None:
+def _line(text: str) -> tuple[float, str]:
+    nm, _, file = text.partition("=")
+    with suppress(ValueError):
+        if file:
+            return float(nm.lower().removesuffix("nm").replace(",", ".")), file
+    raise InputError(f"--line takes a wavelength in nm and a file, as 532=green.tif; got {text!r}.")
+
+
+def _tell(outcome: Profiled | Reconstruction, output: Path) -> None:
     """The warnings come last, where they are seen."""
     typer.echo("\n".join([*outcome.report, f"Wrote {output}"]))
     for line in warning_text.marked(outcome.warnings):

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from napari_psr_sci.core.arrays import Array
 from napari_psr_sci.core.cube import Cube
-from napari_psr_sci.core.instrument import Instrument
+from napari_psr_sci.core.instrument import Instrument, Ratio
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,6 +33,8 @@ class Capture:
         Seconds from one frame of a stack to the next.
     frame_files : dict, optional
         The files in which a ``"dark"`` or ``"flat"`` frame was found, if they were looked for.
+    ratio : {"reflectance", "transmittance"}, optional
+        Divide the cube by the instrument's white reference, and call it this.
 
     Examples
     --------
@@ -55,6 +57,7 @@ class Capture:
     estimate: Cube | None = None
     time_step: float | None = None
     frame_files: dict[str, str] = field(default_factory=dict)
+    ratio: Ratio | None = None
 
     @property
     def found_files(self) -> list[str]:

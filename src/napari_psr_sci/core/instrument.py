@@ -4,11 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Literal, TypeAlias
 
-from napari_psr_sci.core.arrays import Array
+from napari_psr_sci.core.arrays import Array, Floats
+from napari_psr_sci.core.crop import Crop
 from napari_psr_sci.core.geometry import Direction, Geometry
 from napari_psr_sci.core.wavelengths import WavelengthsLike
+
+Ratio: TypeAlias = Literal["reflectance", "transmittance"]
+"""What a cube holds once it is divided by the white reference."""
 
 
 @dataclass(frozen=True)
@@ -48,6 +52,18 @@ class Calibration:
 
 
 @dataclass(frozen=True, eq=False)
+class White:
+    """The cube of a white scene: one spectrum times one smooth image. NaN marks what is unlit."""
+
+    spectrum: Floats
+    """``(band,)``, in the snapshot's units."""
+    error: Floats
+    """``(band,)``: the spectrum's relative standard error."""
+    shading: Floats
+    """``(y, x)``, with a mean of 1."""
+
+
+@dataclass(frozen=True, eq=False)
 class Instrument:
     """A camera. Only the mask is needed; what is left as None is inferred from the snapshot.
 
@@ -71,6 +87,14 @@ class Instrument:
         The bare sensor under even light, of the snapshot's size.
     calibration : Calibration, optional
         Set once the mask is calibrated, and then it is fitted again only if it has moved.
+    crop : Crop, optional
+        Where the snapshot lies in a whole frame. `calibrate` finds it from lines.
+    pixel_size : (float, float), optional
+        (y, x) in µm. It takes the place of what a snapshot's file says.
+    wavelength_errors : sequence of float, optional
+        The standard error of each band's wavelength, in nm.
+    white : White, optional
+        The reference for reflectance and transmittance, which `calibrate` fits to a white frame.
 
     Examples
     --------
@@ -91,6 +115,10 @@ class Instrument:
     dark: Array | None = None
     flat: Array | None = None
     calibration: Calibration | None = None
+    crop: Crop | None = None
+    pixel_size: tuple[float, float] | None = None
+    wavelength_errors: Sequence[float] | None = None
+    white: White | None = None
 
     @property
     def geometry(self) -> Geometry | None:
@@ -106,6 +134,8 @@ class Instrument:
             known = {"bands": None, "step": None, "shifts": None} | known
         if "mask" in known:
             known["calibration"] = None
+        if "wavelengths" in known:
+            known["wavelength_errors"] = None
         return replace(self, **known)
 
     def filled(self, **stored: Any) -> Instrument:

@@ -1,4 +1,7 @@
-"""Instrument profiles: an NPZ archive of the mask, any dark and flat frames, and a JSON record."""
+"""Instrument profiles: an NPZ archive of the mask, its frames and white, and a JSON record.
+
+Version 2 adds the crop, the pixel size, the wavelengths' errors and the white reference.
+"""
 
 from __future__ import annotations
 
@@ -9,7 +12,8 @@ from typing import Any
 
 import numpy as np
 
-from napari_psr_sci.core.instrument import Calibration, Instrument
+from napari_psr_sci.core.crop import Crop
+from napari_psr_sci.core.instrument import Calibration, Instrument, White
 from napari_psr_sci.errors import InputError, reading
 from napari_psr_sci.io import _numpy
 from napari_psr_sci.io._paths import PathLike, atomic, locate
@@ -18,7 +22,8 @@ from napari_psr_sci.settings import Settings
 PROFILE_SUFFIX = ".psrsci"
 _VERSION = 2
 _ARRAYS = ("mask", "dark", "flat")
-_FIELDS = ("bands", "step", "shifts", "direction", "wavelengths")
+_FIELDS = ("bands", "step", "shifts", "direction", "wavelengths", "wavelength_errors")
+_WHITE = "white_shading"
 
 
 def write_profile(path: PathLike, instrument: Instrument, settings: Settings | None = None) -> None:
@@ -29,7 +34,7 @@ def write_profile(path: PathLike, instrument: Instrument, settings: Settings | N
     path : str or path
         By custom it ends in ``.psrsci``.
     instrument : Instrument
-        With its mask, geometry, calibration, and any dark and flat frames.
+        With its mask, geometry, calibration, and any crop, white, dark and flat frames.
     settings : Settings, optional
 
     Examples
@@ -42,13 +47,20 @@ def write_profile(path: PathLike, instrument: Instrument, settings: Settings | N
     del chosen["device"]
     if chosen["model"] and (Path(chosen["model"]).expanduser() / "config.json").is_file():
         chosen["model"] = str(Path(chosen["model"]).expanduser().resolve())
-    record = {
+    record: dict[str, Any] = {
         "version": _VERSION,
         "instrument": {name: np.asarray(getattr(instrument, name)).tolist() for name in _FIELDS},
         "calibration": asdict(instrument.calibration) if instrument.calibration else None,
+        "crop": asdict(instrument.crop) if instrument.crop else None,
+        "pixel_size": instrument.pixel_size,
         "settings": chosen,
     }
     arrays = {name: array for name in _ARRAYS if (array := getattr(instrument, name)) is not None}
+    if white := instrument.white:
+        # JSON has no NaN, so a dark band's value is 0.
+        spectrum = np.nan_to_num(white.spectrum).tolist()
+        record["white"] = {"spectrum": spectrum, "error": white.error.tolist()}
+        arrays[_WHITE] = white.shading
     with atomic(Path(path)) as draft, draft.open("wb") as file:
         np.savez_compressed(file, profile=json.dumps(record), **arrays)
 
@@ -81,12 +93,19 @@ def read_profile(source: PathLike) -> tuple[Instrument, Settings]:
         record = json.loads(str(text[0]))
         if record["version"] > _VERSION:
             raise InputError(f"{path.name} needs a newer release of napari-psr-sci.")
-        arrays: dict[str, Any] = {
-            entry.name: contents.array(entry) for entry in contents.entries if entry.name in _ARRAYS
+        parts: dict[str, Any] = {
+            entry.name: contents.array(entry)
+            for entry in contents.entries
+            if entry.name in (*_ARRAYS, _WHITE)
         }
-        found = record["calibration"]
-        calibration = Calibration(**_with_tuples(found)) if found else None
-        instrument = Instrument(**arrays, **record["instrument"], calibration=calibration)
+        for name, kind in (("calibration", Calibration), ("crop", Crop)):
+            parts[name] = kind(**_with_tuples(record[name])) if record.get(name) else None
+        if white := record.get("white"):
+            spectrum, error = np.array([white["spectrum"], white["error"]], np.float32)
+            spectrum[spectrum == 0] = np.nan
+            parts["white"] = White(spectrum, error, parts.pop(_WHITE))
+        size = _with_tuples(record).get("pixel_size")
+        instrument = Instrument(**parts, **record["instrument"], pixel_size=size)
         return instrument, Settings(**record["settings"])
 
 

@@ -14,7 +14,7 @@ from napari_psr_sci.core.arrays import Array
 from napari_psr_sci.core.capture import Capture
 from napari_psr_sci.core.cube import Cube
 from napari_psr_sci.core.geometry import Direction
-from napari_psr_sci.core.instrument import Instrument
+from napari_psr_sci.core.instrument import Instrument, Ratio
 from napari_psr_sci.core.wavelengths import WavelengthsLike
 from napari_psr_sci.errors import InputError
 from napari_psr_sci.settings import Overrides, Settings
@@ -37,6 +37,7 @@ class Inputs:
     wavelengths: WavelengthsLike | None = None
     dark: Source | None = None
     flat: Source | None = None
+    ratio: Ratio | None = None
     settings: Overrides = field(default_factory=Overrides)
 
     @property
@@ -79,10 +80,17 @@ def gather(snapshot: Source | Capture, inputs: Inputs) -> tuple[Capture, Setting
         capture = replace(capture, mask_name=os.path.basename(named))
     if inputs.refine is not None:
         capture = replace(capture, estimate=as_cube(inputs.refine, prefer="pred"))
-    capture = replace(capture, instrument=inputs.applied_to(capture.instrument))
+    instrument = inputs.applied_to(capture.instrument)
+    capture = replace(capture, instrument=instrument, ratio=inputs.ratio or capture.ratio)
     if isinstance(snapshot, str | os.PathLike):
         capture = io.with_nearby_frames(capture, io.locate(snapshot)[0])
     return capture, settings
+
+
+def ratio_of(reflectance: bool, transmittance: bool) -> Ratio | None:
+    if reflectance and transmittance:
+        raise InputError("A cube holds reflectance or transmittance; choose one.")
+    return "reflectance" if reflectance else "transmittance" if transmittance else None
 
 
 def as_cube(cube: Source | Cube, prefer: str) -> Cube:

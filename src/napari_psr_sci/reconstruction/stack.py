@@ -22,7 +22,7 @@ from napari_psr_sci.core.region import Region
 from napari_psr_sci.core.result import Reconstruction
 from napari_psr_sci.errors import InputError
 from napari_psr_sci.progress import Job, Progress, relay
-from napari_psr_sci.reconstruction import memory, pipeline, warning_text
+from napari_psr_sci.reconstruction import memory, pipeline, warning_text, whole_frame
 from napari_psr_sci.reconstruction.ranking import merit, shortlist
 from napari_psr_sci.settings import Settings
 
@@ -50,7 +50,7 @@ def run(capture: Capture, settings: Settings, region: Region | None = None) -> J
     Results too large for memory go to temporary files.
     """
     refuse_several_shots(capture.snapshot.shape, np.shape(capture.instrument.mask))
-    work = _run_frames if capture.snapshot.ndim == 3 else pipeline.run
+    work = _run_frames if capture.snapshot.ndim == 3 else whole_frame.run
     with memory.reused():
         result = yield from work(capture, settings, region)
     return _with_found_frames(result, capture)
@@ -58,7 +58,7 @@ def run(capture: Capture, settings: Settings, region: Region | None = None) -> J
 
 def calibrate(capture: Capture, settings: Settings) -> Job[Prepared]:
     """Only the calibration that `run` would make."""
-    work = partial(pipeline.calibrate, settings=settings)
+    work = partial(whole_frame.calibrate, settings=settings)
     if capture.snapshot.ndim != 3:
         prepared = yield from work(capture)
     else:
@@ -74,7 +74,7 @@ def _run_frames(capture: Capture, settings: Settings, region: Region | None) -> 
     if capture.estimate:
         raise InputError("A given cube is refined against one snapshot, not a stack.")
     frames, count = capture.snapshot, len(capture.snapshot)
-    job = _on_best_frame(capture, partial(pipeline.run, settings=settings, region=region))
+    job = _on_best_frame(capture, partial(whole_frame.run, settings=settings, region=region))
     best, first = yield from relay(job, partial(_within, 0, count))
     calibrated = replace(capture, instrument=first.instrument)
     settings = replace(settings, calibrate=False, black_level=first.provenance["black_level"])
@@ -95,7 +95,7 @@ def _run_frames(capture: Capture, settings: Settings, region: Region | None) -> 
         elif frame.min() == frame.max() <= max(floor, 0):
             warnings[index] = [_NO_LIGHT]
         else:
-            work = pipeline.run(replace(calibrated, snapshot=frame), settings, region)
+            work = whole_frame.run(replace(calibrated, snapshot=frame), settings, region)
             try:
                 store(index, (yield from relay(work, partial(_within, done, count))))
             except InputError as error:

@@ -38,6 +38,7 @@ def describe_request(capture: Capture, settings: Settings, region: Region | None
         "pixel_size": capture.pixel_size,
         "cube_to_refine": capture.estimate.data if capture.estimate else None,
         "region": region,
+        "quantity": capture.ratio,
     }
     return _plain(given | chosen) | describe_instrument(capture.instrument)
 
@@ -94,9 +95,18 @@ def _plain(values: dict[str, Any]) -> dict[str, Any]:
     def plain(value: Any) -> Any:
         if is_dataclass(value) and not isinstance(value, type):
             return _plain(vars(value))
-        return _checksum(value) if np.ndim(value) > 1 else np.asarray(value).tolist()
+        return (
+            _checksum(value)
+            if np.ndim(value) > 1 or _has_nan(value)
+            else np.asarray(value).tolist()
+        )
 
     return {name: plain(value) for name, value in values.items() if value is not None}
+
+
+def _has_nan(value: Any) -> bool:
+    """A list that holds NaN would never equal its own record."""
+    return isinstance(value, np.ndarray) and bool(np.isnan(value).any())
 
 
 def _checksum(array: Array) -> str:

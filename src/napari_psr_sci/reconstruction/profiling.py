@@ -1,0 +1,115 @@
+"""Making a profile from whatever was recorded: lines, a white frame, and snapshots of scenes."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from napari_psr_sci import io
+from napari_psr_sci.calibration.rig.curve import Curve, Disperser
+from napari_psr_sci.calibration.rig.fitting import Rig, RigFrames, fit_rig
+from napari_psr_sci.calibration.rig.frames import Frame, light_in
+from napari_psr_sci.core.capture import Capture
+from napari_psr_sci.core.instrument import Instrument
+from napari_psr_sci.errors import InputError
+from napari_psr_sci.progress import Job, relay
+from napari_psr_sci.reconstruction import stack
+from napari_psr_sci.reconstruction.inputs import Inputs, Source, as_image, gather
+from napari_psr_sci.reconstruction.refining_profile import refine
+from napari_psr_sci.settings import Settings
+
+
+@dataclass(frozen=True, eq=False)
+class Recordings:
+    """What a profile is made from, beside the `Inputs`."""
+
+    snapshots: Sequence[Source | Capture] = ()
+    lines: Sequence[tuple[float, Source | Frame]] = ()
+    """The bare mask under each wavelength, in nm."""
+    white: Source | Frame | None = None
+    disperser: Disperser | None = None
+    pixel_size: tuple[float, float] | None = None
+
+    @property
+    def files(self) -> list[str]:
+        given = *self.snapshots, *(line for _, line in self.lines), self.white
+        return [os.fspath(each) for each in given if isinstance(each, str | os.PathLike)]
+
+
+@dataclass(frozen=True, eq=False)
+class Profiled:
+    instrument: Instrument
+    settings: Settings
+    report: list[str]
+    warnings: list[str] = field(default_factory=list)
+    curve: Curve | None = None
+    """If it was made from lines. Its positions are shifts from the first band."""
+
+
+def make_profile(recordings: Recordings, inputs: Inputs) -> Job[Profiled]:
+    """Lines give the whole instrument. Without them, a snapshot is fitted to a given mask."""
+    if recordings.pixel_size and not all(0 < side < np.inf for side in recordings.pixel_size):
+        raise InputError(f"The pixel size is in µm, above 0; got {recordings.pixel_size[0]:g}.")
+    white = None if recordings.white is None else _frame(recordings.white, "the white frame")
+    rig: Rig | None = None
+    if recordings.lines:
+        work = _from_lines(recordings, white, inputs)
+        rig, size = yield from relay(work, lambda event: event.within(0, 0.4))
+        instrument, settings, report = rig.instrument, inputs.read()[1], rig.report
+        warnings = list(instrument.calibration.doubts if instrument.calibration else ())
+    else:
+        first = next(iter(recordings.snapshots), recordings.white)
+        if first is None:
+            raise InputError("Give the frames of two or more lines, or a snapshot and its mask.")
+        capture, settings = gather(first.values if isinstance(first, Frame) else first, inputs)
+        work_on = stack.calibrate(capture, settings)
+        prepared = yield from relay(work_on, lambda event: event.within(0, 0.4))
+        instrument, report, warnings = prepared.instrument, prepared.report, prepared.warnings
+        size = None
+        if white:
+            dark = None if instrument.dark is None else Frame("the dark frame", instrument.dark)
+            light_in(white, dark, Frame(capture.snapshot_name, capture.snapshot))
+    instrument = replace(instrument, pixel_size=recordings.pixel_size or size)
+    captures = [
+        replace(gather(each, Inputs(instrument))[0], instrument=instrument)
+        for each in recordings.snapshots
+    ]
+    refining = refine(instrument, settings, captures, white, rig.views if rig else None)
+    instrument, notes = yield from relay(refining, lambda event: event.within(0.4, 1))
+    return Profiled(instrument, settings, [*report, *notes], warnings, rig.curve if rig else None)
+
+
+def _from_lines(
+    recordings: Recordings, white: Frame | None, inputs: Inputs
+) -> Job[tuple[Rig, tuple[float, float] | None]]:
+    """The rig, and the pixel size that its files state."""
+    stated = {name: getattr(inputs, name) for name in ("mask", "step", "shifts", "direction")}
+    if needless := [name for name, value in stated.items() if value is not None]:
+        raise InputError(f"The lines give the {' and '.join(needless)}: leave that out.")
+    lines = [(nm, _frame(line, f"the frame of {nm:g} nm")) for nm, line in recordings.lines]
+    scenes = [
+        Frame(each.snapshot_name, each.snapshot)
+        if isinstance(each, Capture)
+        else _frame(each, f"snapshot {number}")
+        for number, each in enumerate(() if white else recordings.snapshots, 1)
+    ]
+    dark = None if inputs.dark is None else _frame(inputs.dark, "the dark frame")
+    frames = RigFrames(lines, white, dark, scenes)
+    rig = yield from fit_rig(frames, inputs.bands, inputs.wavelengths, recordings.disperser)
+    if inputs.flat is not None:
+        flat = _frame(inputs.flat, "the flat frame").mean(lines[0][1])
+        rig = replace(rig, instrument=replace(rig.instrument, flat=flat))
+    source = recordings.lines[0][1]
+    in_file = isinstance(source, str | os.PathLike)
+    return rig, io.inspect(io.locate(source)[0]).pixel_size if in_file else None  # type: ignore[arg-type]
+
+
+def _frame(source: Source | Frame, role: str) -> Frame:
+    """A file is called by its name, and an array by its role."""
+    if isinstance(source, Frame):
+        return source
+    name = os.path.basename(source) if isinstance(source, str | os.PathLike) else role
+    return Frame(name, np.asarray(as_image(source)))
