@@ -32,6 +32,8 @@ class Preset:
     """Predict with the narrow network, if the model has one, and else with half the stages."""
     mirror: bool = False
     """Also predict from the capture upside down, and average."""
+    scene_spectra: bool = False
+    """Fit the scene's own spectra to the snapshot, and redraw the prediction with them."""
     steps: int
     guidance: float = 1.0
     detail: float = 1.0

@@ -2,15 +2,12 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
-
 import numpy as np
 
 from napari_psr_sci.method.problem import Problem
 from napari_psr_sci.models.store import Model
 from napari_psr_sci.physics.measurement import Measurement
 
-_HIDDEN_SHARE = 0.04
 ROWS = 96
 
 
@@ -19,10 +16,7 @@ def held_out_error(model: Model, measurement: Measurement, noise: float) -> floa
 
     Returns the RMS of the miss, in the measurement's units.
     """
-    hidden = (
-        np.random.default_rng(0).random(measurement.valid.shape) < _HIDDEN_SHARE
-    ) & measurement.valid
-    shown = replace(measurement, valid=measurement.valid & ~hidden)
+    shown, hidden = measurement.holding_out()
     problem = Problem.from_measurement(shown, noise, model.device)
     stage = model.predictor.last(problem)
     miss = measurement.snapshot - problem.with_mask(stage.mask).simulate(stage.cube())

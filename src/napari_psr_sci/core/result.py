@@ -36,6 +36,10 @@ class Reconstruction:
         ``(y, x)``: the RMS deviation of several diffusion samples, at full detail. None with one.
     subspace_before, subspace_after : ndarray or None
         ``(3, 2y, 2x)``, without unit: the image that diffusion refines. None without diffusion.
+    spectra : ndarray or None
+        ``(count, band)``, each of length 1, strongest first: the scene's own spectra, which the
+        others are mixes of. They are no pure materials, and may dip below zero. A stack has those
+        of the frame that it is calibrated on. None with the paper's models, GAP-TV or a given cube.
     instrument : Instrument
         As calibrated. Pass it in place of the mask to skip calibration.
     noise : float
@@ -78,6 +82,7 @@ class Reconstruction:
     spread: Floats | None
     subspace_before: Floats | None
     subspace_after: Floats | None
+    spectra: Floats | None
     instrument: Instrument
     noise: float
     report: list[str]

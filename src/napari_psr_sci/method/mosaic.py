@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 from torch import Tensor
 
@@ -23,7 +24,7 @@ class Mosaic:
 
     def __init__(self, height: int, width: int) -> None:
         self._height, self._width = height, width
-        self._tensors: dict[str, Tensor] = {}
+        self._tensors: dict[str, Any] = {}
 
     @property
     def solution(self) -> Solution:

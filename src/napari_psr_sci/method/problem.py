@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import torch
@@ -17,6 +17,9 @@ from napari_psr_sci.method.mask_gaps import fill_gaps
 from napari_psr_sci.physics.measurement import Measurement
 from napari_psr_sci.physics.noise import noise_variance
 from napari_psr_sci.physics.operator import Cassi
+
+if TYPE_CHECKING:
+    from napari_psr_sci.method.scene_spectra import SceneSpectra
 
 NETWORK_BANDS = 28
 _SIDE_MULTIPLE = 16
@@ -35,12 +38,13 @@ class BandMap:
     """Resamples cubes between an instrument's bands and the 28 that the networks work on.
 
     Stretching few bands over all 28 is some 5 dB better than leaving the spare ones dark.
-    The networks expect smooth spectra, so they see narrow-band light divided by its `spectrum`.
+    The networks expect smooth spectra, so they see spiky light divided by its `spectrum`.
     """
 
     def __init__(self, bands: int, device: torch.device, spectrum: Floats | None = None) -> None:
         self._to_network = self._from_network = None
         self.gains = torch.ones(1, bands, 1, 1, device=device)
+        self.spiky = spectrum is not None
         if bands != NETWORK_BANDS:
             ours, theirs = np.linspace(0, 1, NETWORK_BANDS), np.linspace(0, 1, bands)
             self._to_network = torch.tensor(resampling_matrix(theirs, ours), device=device)
@@ -83,6 +87,8 @@ class Problem:
     """``(n, 2)``: the pixels whose mask value is unknown."""
     saturated: Tensor | None = None
     """1 at the invalid pixels of the snapshot whose true value is at least what they hold."""
+    spectra: SceneSpectra | None = None
+    """The whole frame's, if it is solved in strips."""
 
     @classmethod
     def of(
@@ -148,6 +154,10 @@ class Problem:
         """1 at the pixels that say something of the cube: the valid and the saturated."""
         return self.valid if self.saturated is None else self.valid + self.saturated
 
+    def weights(self, std: Tensor) -> Tensor:
+        """One over the deviation of each valid pixel's residual, for a cube's errors of `std`."""
+        return self.valid * (self.operator.variance(std) + self.noise_variance).rsqrt()
+
     def innovation(self, cube: Tensor, std: Tensor) -> Tensor:
         """The data step, in units of `std`. A saturated pixel only ever draws the cube up."""
         miss = self.snapshot - self.operator.forward(cube)
@@ -163,10 +173,9 @@ class Problem:
         """With the mask estimated anew in its gaps, from a cube with errors of deviation `std`."""
         if self.gaps is None:
             return self
-        weight = self.valid * (self.operator.variance(std) + self.noise_variance).rsqrt()
         mask, (y, x) = self.operator.mask.clone(), self.gaps.T
         mask[0, 0, y, x] = fill_gaps(
-            self.operator, self.gaps, cube, self.residual(cube), weight, snap
+            self.operator, self.gaps, cube, self.residual(cube), self.weights(std), snap
         )
         return self.with_mask(mask)
 
@@ -215,6 +224,9 @@ class Problem:
         tensor = self.planes.new_tensor(np.ascontiguousarray(cube))[None] / self.unit
         return F.pad(tensor, (0, width, 0, height), mode="replicate")
 
+    def unpadded(self, cube: Tensor) -> Tensor:
+        return cube[..., : self.size[0], : self.size[1]]
+
     def restore(self, cube: Tensor) -> Floats:
         """Undo the padding and scaling of a ``(1, C, H, W)`` result, and drop the first axis."""
-        return (cube[0, :, : self.size[0], : self.size[1]] * self.unit).cpu().numpy()
+        return (self.unpadded(cube)[0] * self.unit).cpu().numpy()

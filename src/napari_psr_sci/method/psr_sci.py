@@ -8,6 +8,7 @@ from torch import Generator, Tensor
 
 from napari_psr_sci.method.frequencies import split_frequencies
 from napari_psr_sci.method.problem import Problem
+from napari_psr_sci.method.scene_spectra import with_scene_spectra
 from napari_psr_sci.method.solution import SampleMean, Solution
 from napari_psr_sci.method.solver import Solver
 from napari_psr_sci.method.subspace import Subspace
@@ -22,6 +23,9 @@ def psr_sci(
 
     # 1. Predict: X_init = φ(Y).
     initial = yield from solver.predict(problem, given)
+    if preset.scene_spectra and given is None:
+        # Not in the paper: X_init = S M, with its maps M, and the spectra S that best explain Y.
+        initial = with_scene_spectra(problem, initial)
     if not preset.steps:
         return initial
 

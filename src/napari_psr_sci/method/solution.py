@@ -4,11 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any
 
 import torch
 from torch import Tensor
 
 from napari_psr_sci.core.cube import Cube
+
+if TYPE_CHECKING:
+    from napari_psr_sci.method.scene_spectra import SceneSpectra
 
 
 @dataclass
@@ -25,12 +29,16 @@ class Solution:
     subspace_after: Tensor | None = None
     mask: Tensor | None = None
     """The mask with its gaps filled, if it has any."""
+    std: Tensor | None = None
+    """The deviation that a data step takes each value to have, until the spectra are fitted."""
+    spectra: SceneSpectra | None = None
 
     def tensors(self) -> dict[str, Tensor]:
-        return {name: each for name, each in vars(self).items() if each is not None}
+        return {name: each for name, each in vars(self).items() if isinstance(each, Tensor)}
 
     def map(self, change: Callable[[Tensor], Tensor]) -> Solution:
-        return Solution(**{name: change(each) for name, each in self.tensors().items()})
+        changed: dict[str, Any] = {name: change(each) for name, each in self.tensors().items()}
+        return replace(self, **changed)
 
     def judged_by(self, other: Solution) -> Solution:
         """With the error maps of another solution, widened by the distance between the cubes."""

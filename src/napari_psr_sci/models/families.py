@@ -50,9 +50,9 @@ class Family(ABC):
 
 class BuiltinFamily(Family):
     presets: ClassVar = {
-        "fast": Preset(quick=True, steps=0, detail=0.25),
-        "balanced": Preset(steps=1, detail=0.25),
-        "best": Preset(mirror=True, steps=2, detail=0.25, samples=4),
+        "fast": Preset(quick=True, scene_spectra=True, steps=0, detail=0.25),
+        "balanced": Preset(scene_spectra=True, steps=1, detail=0.25),
+        "best": Preset(mirror=True, scene_spectra=True, steps=2, detail=0.25, samples=4),
     }
     design = "built-in family"
 
@@ -101,7 +101,10 @@ class GapTVFamily(Family):
     """It has no folder, and goes by a name. Its card is the built-in model's."""
 
     name = "gap-tv"
-    presets: ClassVar = {q: replace(each, steps=0) for q, each in BuiltinFamily.presets.items()}
+    presets: ClassVar = {
+        quality: replace(each, scene_spectra=False, steps=0)
+        for quality, each in BuiltinFamily.presets.items()
+    }
     design = "GAP-TV (no training)"
 
     def solver(self, settings: Settings, device: Device, problem: Problem, unit: float) -> Solver:

@@ -11,6 +11,8 @@ from scipy import ndimage
 from napari_psr_sci.core.arrays import Array, Flags, Floats
 from napari_psr_sci.physics.operator import Cassi
 
+_HIDDEN_SHARE = 0.04
+
 
 @dataclass(frozen=True)
 class Measurement:
@@ -27,7 +29,7 @@ class Measurement:
     saturated: Flags | None = None
     """The invalid pixels whose true value is at least what they hold."""
     spectrum: Floats | None = None
-    """The mean light in each band, with a mean of 1, if the light is narrow-band."""
+    """Each band's gain, with a mean near 1, if the light is narrow-band or spiky."""
 
     @classmethod
     def of(cls, cube: Floats, mask: Floats, shifts: tuple[float, ...]) -> Measurement:
@@ -79,6 +81,11 @@ class Measurement:
             top = max(min(mark - strip // 2, len(rows) - strip), 0)
             rows[top : top + strip] = True
         return self.rows(rows)
+
+    def holding_out(self) -> tuple[Measurement, Flags]:
+        """With 4% of the valid pixels hidden, always the same ones, and where they are."""
+        hidden = (np.random.default_rng(0).random(self.valid.shape) < _HIDDEN_SHARE) & self.valid
+        return replace(self, valid=self.valid & ~hidden), hidden
 
     def without_bare_rows(self) -> Measurement:
         """Rows that the mask does not reach cannot be decoded; they repeat the nearest that can."""

@@ -20,6 +20,7 @@ from napari_psr_sci.core.cube import Cube
 from napari_psr_sci.errors import InputError, is_out_of_memory
 from napari_psr_sci.method.mosaic import Mosaic, Piece
 from napari_psr_sci.method.problem import NETWORK_BANDS, Problem
+from napari_psr_sci.method.scene_spectra import SceneSpectra, predict_sample
 from napari_psr_sci.method.solution import Solution
 from napari_psr_sci.method.solver import Solver
 from napari_psr_sci.progress import Job, Progress, relay
@@ -48,16 +49,23 @@ def cut(height: int, width: int, most_rows: int) -> list[Piece]:
 
 
 def solve_in_strips(
-    solver: Solver, problem: Problem, seed: int, given: Tensor | None
+    solver: Solver, problem: Problem, sample: Problem | None, seed: int, given: Tensor | None
 ) -> Job[Solution]:
     """The solution with its residual, on the CPU. `given` takes the prediction's place.
 
+    Strips share the spectra of `sample`, which is some of the frame's rows.
     When the device runs out of memory, it starts again with smaller strips.
     """
     (height, width), rows = problem.planes.shape[2:], _most_rows(problem, problem.planes.device)
     while True:
+        strips = cut(height, width, rows)
         try:
-            return (yield from _solve(solver, problem, seed, given, cut(height, width, rows)))
+            if len(strips) > 1 and sample and not problem.spectra:
+                prediction = yield from predict_sample(solver, sample)
+                spectra = SceneSpectra.fitted(sample.with_mask(prediction.mask), prediction)
+                problem = replace(problem, spectra=spectra)
+                del prediction
+            return (yield from _solve(solver, problem, seed, given, strips))
         except (RuntimeError, MemoryError) as error:
             if not is_out_of_memory(error) or min(rows, height) <= _LEAST_ROWS:
                 raise
@@ -87,7 +95,7 @@ def _solve(
         del solution
         # Otherwise the gaps that each strip leaves in the heap add up.
         memory.release()
-    return mosaic.solution
+    return replace(mosaic.solution, spectra=problem.spectra)
 
 
 def _most_rows(problem: Problem, device: torch.device) -> int:

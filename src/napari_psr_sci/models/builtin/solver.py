@@ -36,12 +36,12 @@ class BuiltinSolver(Solver):
             for stage in islice(stages, self._stages):
                 yield Progress(0.0, "Predicting", None if mirrored else preview_of(stage.cube))
             mask = mask if mirrored else stage.mask
-            outputs = stage.cube(), stage.error(), stage.interval()
+            outputs = stage.cube(), stage.error(), stage.interval(), stage.std
             passes.append([problem.flip(output) if mirrored else output for output in outputs])
-        cube, error, interval = (
+        cube, error, interval, std = (
             reduce(lambda a, b: (a + b) / 2, outputs) for outputs in zip(*passes, strict=True)
         )
-        ours = Solution(cube, cube, error, interval, mask=mask)
+        ours = Solution(cube, cube, error, interval, mask=mask, std=std)
         return ours if given is None else in_place_of(ours, given, problem)
 
     def embed(self, problem: Problem, prediction: Tensor, high: Tensor) -> Subspace:
