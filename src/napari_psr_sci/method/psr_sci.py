@@ -8,7 +8,7 @@ from torch import Generator, Tensor
 
 from napari_psr_sci.method.frequencies import split_frequencies
 from napari_psr_sci.method.problem import Problem
-from napari_psr_sci.method.scene_spectra import with_scene_spectra
+from napari_psr_sci.method.refitting import with_scene_spectra
 from napari_psr_sci.method.solution import SampleMean, Solution
 from napari_psr_sci.method.solver import Solver
 from napari_psr_sci.method.subspace import Subspace
@@ -25,7 +25,7 @@ def psr_sci(
     initial = yield from solver.predict(problem, given)
     if preset.scene_spectra and given is None:
         # Not in the paper: X_init = S M, with its maps M, and the spectra S that best explain Y.
-        initial = with_scene_spectra(problem, initial)
+        problem, initial = yield from with_scene_spectra(solver, problem, initial)
     if not preset.steps:
         return initial
 

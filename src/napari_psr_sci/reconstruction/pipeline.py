@@ -24,8 +24,6 @@ from napari_psr_sci.core.result import Reconstruction
 from napari_psr_sci.errors import InputError
 from napari_psr_sci.method.problem import Problem
 from napari_psr_sci.method.solver import Solver
-from napari_psr_sci.method.spikes import find_spikes
-from napari_psr_sci.models.builtin.solver import BuiltinSolver
 from napari_psr_sci.models.families import Family, find_model
 from napari_psr_sci.models.store import Model
 from napari_psr_sci.physics.device import Device
@@ -35,12 +33,11 @@ from napari_psr_sci.reconstruction.amending import restore_total, widen
 from napari_psr_sci.reconstruction.estimates import admit_estimate
 from napari_psr_sci.reconstruction.strips import solve_in_strips
 from napari_psr_sci.reconstruction.window import Window
-from napari_psr_sci.settings import Preset, Settings
+from napari_psr_sci.settings import Settings
 
 _CALIBRATION_SHARE = 0.15
 _SKETCHED_PIXELS = range(150_000, 1_200_000)
 """Smaller snapshots are calibrated at once, and larger ones may not fit in memory whole."""
-_QUICK = Preset(quick=True, steps=0)
 _SKETCH_NOISE = 0.05
 """A mask that is slightly off passes for about this much noise."""
 
@@ -69,11 +66,7 @@ def run(capture: Capture, settings: Settings, region: Region | None = None) -> J
     calibrating = calibrate(capture, settings, sketch)
     prepared = yield from relay(calibrating, lambda event: event.within(0, _CALIBRATION_SHARE))
     window = Window(prepared.measurement.without_bare_rows(), prepared.geometry, region)
-    measurement, sample = window.measurement, None
-    if family.preset(settings).scene_spectra and not capture.estimate:
-        surveying = _survey(model, measurement, prepared.noise)
-        measurement, sample = yield from relay(surveying, lambda e: e.within(_CALIBRATION_SHARE, 1))
-    problem = Problem.from_measurement(measurement, prepared.noise, model.device)
+    problem = Problem.from_measurement(window.measurement, prepared.noise, model.device)
     solver = family.solver(settings, device, problem, prepared.unit)
     given, report = None, prepared.report
     masks = capture.instrument.mask, prepared.instrument.mask
@@ -97,12 +90,16 @@ def run(capture: Capture, settings: Settings, region: Region | None = None) -> J
         assert tensor is not None
         return window.export(tensor[0].numpy(), unit, zoom)
 
+    def sample(rows: int) -> Problem:
+        bright = window.measurement.brightest_rows(rows)
+        return Problem.from_measurement(bright, prepared.noise, model.device)
+
     yield solving(Progress(0.0, "Predicting"))
     job = solve_in_strips(solver, problem, sample, settings.seed, given)
     solution = yield from relay(job, solving)
-    spectra = solution.spectra.unit_spectra() if solution.spectra else None
-    if spectra is not None:
-        report = [*report, _describe_spectra(len(spectra), problem.band_map.spiky)]
+    spectra = None
+    if solution.spectra:
+        spectra, report = solution.spectra.unit_spectra(), [*report, solution.spectra.describe()]
     solution = restore_total(
         solution, (problem.snapshot * problem.valid)[None].cpu(), prepared.noise
     )
@@ -140,21 +137,6 @@ def run(capture: Capture, settings: Settings, region: Region | None = None) -> J
         pixel_size=capture.pixel_size,
         time_step=capture.time_step,
     )
-
-
-def _survey(
-    model: Model, measurement: Measurement, noise: float
-) -> Job[tuple[Measurement, Problem]]:
-    """The measurement with the spikes of its light, and the bright rows that stand for it."""
-    rows, quick = measurement.brightest_rows(ROWS), BuiltinSolver(model, _QUICK)
-    spectrum = yield from find_spikes(quick, rows, noise, model.device)
-    sample = Problem.from_measurement(replace(rows, spectrum=spectrum), noise, model.device)
-    return replace(measurement, spectrum=spectrum), sample
-
-
-def _describe_spectra(count: int, spiky: bool) -> str:
-    fitted = "1 spectrum" if count == 1 else f"{count} spectra"
-    return f"Fitted {fitted} to the snapshot{', in light with narrow peaks' * spiky}."
 
 
 def _sketch(model: Model, region: Region | None, state: Prepared) -> Cube:

@@ -7,9 +7,9 @@ strips overlap, to give the networks context, and fade into each other in the mi
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from itertools import count
 
 import numpy as np
 import psutil
@@ -20,11 +20,12 @@ from napari_psr_sci.core.cube import Cube
 from napari_psr_sci.errors import InputError, is_out_of_memory
 from napari_psr_sci.method.mosaic import Mosaic, Piece
 from napari_psr_sci.method.problem import NETWORK_BANDS, Problem
-from napari_psr_sci.method.scene_spectra import SceneSpectra, predict_sample
+from napari_psr_sci.method.refitting import FITTING
 from napari_psr_sci.method.solution import Solution
 from napari_psr_sci.method.solver import Solver
 from napari_psr_sci.progress import Job, Progress, relay
 from napari_psr_sci.reconstruction import memory
+from napari_psr_sci.reconstruction.survey import survey
 
 _BUDGET = 2e9
 """Bytes for one strip. It is fixed, so that the result does not depend on what else is running."""
@@ -49,22 +50,20 @@ def cut(height: int, width: int, most_rows: int) -> list[Piece]:
 
 
 def solve_in_strips(
-    solver: Solver, problem: Problem, sample: Problem | None, seed: int, given: Tensor | None
+    solver: Solver, problem: Problem, sample: Callable[[int], Problem], seed: int, given: Tensor | None
 ) -> Job[Solution]:
     """The solution with its residual, on the CPU. `given` takes the prediction's place.
 
-    Strips share the spectra of `sample`, which is some of the frame's rows.
+    Strips share the spectra of a `sample` of so many of the frame's rows.
     When the device runs out of memory, it starts again with smaller strips.
     """
     (height, width), rows = problem.planes.shape[2:], _most_rows(problem, problem.planes.device)
     while True:
         strips = cut(height, width, rows)
         try:
-            if len(strips) > 1 and sample and not problem.spectra:
-                prediction = yield from predict_sample(solver, sample)
-                spectra = SceneSpectra.fitted(sample.with_mask(prediction.mask), prediction)
-                problem = replace(problem, spectra=spectra)
-                del prediction
+            fitting = solver.preset.scene_spectra and given is None
+            if fitting and len(strips) > 1 and not problem.spectra:
+                problem = yield from survey(solver, problem, sample)
             return (yield from _solve(solver, problem, seed, given, strips))
         except (RuntimeError, MemoryError) as error:
             if not is_out_of_memory(error) or min(rows, height) <= _LEAST_ROWS:
@@ -76,10 +75,12 @@ def _solve(
     solver: Solver, problem: Problem, seed: int, given: Tensor | None, strips: list[Piece]
 ) -> Job[Solution]:
     mosaic, generator = Mosaic(*problem.planes.shape[2:]), torch.Generator().manual_seed(seed)
-    done, total = count(1), 1 + sum(solver.count_steps(problem.rows(s.rows)) for s in strips)
+    done, total = 0, 1 + sum(solver.count_steps(problem.rows(s.rows)) for s in strips)
 
     def placed(strip: Piece, event: Progress) -> Progress:
-        return replace(event, fraction=next(done) / total).previewing(
+        nonlocal done
+        done += event.message != FITTING
+        return replace(event, fraction=done / total).previewing(
             lambda cube: Cube(mosaic.cube_with(strip, torch.as_tensor(cube.data)[None])[0].numpy())
         )
 

@@ -1,0 +1,74 @@
+"""The step between predicting and refining: the prediction takes on the scene's own spectra."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from torch import Tensor
+
+from napari_psr_sci.method.problem import BandMap, Problem
+from napari_psr_sci.method.scene_spectra import SceneSpectra
+from napari_psr_sci.method.solution import Solution
+from napari_psr_sci.method.solver import Solver
+from napari_psr_sci.method.spikes import spiky_gains
+from napari_psr_sci.progress import Job, relay
+
+FITTING = "Fitting spectra"
+"""The message of steps that `Solver.count_steps` cannot foresee."""
+_MOST_PASSES = 2
+
+
+def with_scene_spectra(
+    solver: Solver, problem: Problem, prediction: Solution
+) -> Job[tuple[Problem, Solution]]:
+    """The problem with the spikes of its light, and the prediction redrawn with its spectra.
+
+    A strip takes those of its frame.
+    """
+    spectra = problem.spectra
+    if spectra is None:
+        problem, prediction, spectra = yield from _fit(solver, problem, prediction)
+    cube = spectra.redraw(problem.with_mask(prediction.mask), prediction, _thorough(solver, problem))
+    return problem, replace(prediction, cube=cube, prediction=cube, std=None, spectra=spectra)
+
+
+def _fit(
+    solver: Solver, problem: Problem, prediction: Solution
+) -> Job[tuple[Problem, Solution, SceneSpectra]]:
+    """Spiky light is predicted again, and kept if as many spectra then explain more of it."""
+
+    def fitted(problem: Problem, prediction: Solution, count: int | None = None) -> SceneSpectra:
+        masked = problem.with_mask(prediction.mask)
+        return SceneSpectra.fitted(masked, prediction, _thorough(solver, problem), count)
+
+    spectra = fitted(problem, prediction)
+    for _ in range(_MOST_PASSES):
+        mean = spectra.applied_to(problem.unpadded(prediction.cube).mean((2, 3), keepdim=True))
+        gains = spiky_gains(*(m.flatten().cpu().numpy() for m in (mean, problem.band_map.gains)))
+        if gains is None:
+            break
+        evened = replace(problem, band_map=BandMap(len(gains), mean.device, gains))
+        job = solver.predict(evened, None)
+        again = yield from relay(job, lambda event: replace(event, message=FITTING))
+        assert prediction.std is not None
+        weights, count = problem.weights(prediction.std), len(spectra.powers)
+        before, after = (
+            _misfit(problem, each, fitted(evened, each, count), weights)
+            for each in (prediction, again)
+        )
+        if after >= before:
+            break
+        problem, prediction, spectra = evened, again, fitted(evened, again)
+    return problem, prediction, spectra
+
+
+def _misfit(
+    problem: Problem, prediction: Solution, spectra: SceneSpectra, weights: Tensor
+) -> float:
+    residual = problem.with_mask(prediction.mask).residual(spectra.applied_to(prediction.cube))
+    return float((residual * weights).norm())
+
+
+def _thorough(solver: Solver, problem: Problem) -> bool:
+    """The quickest preset spends time only where there is much to gain."""
+    return problem.band_map.spiky or not solver.preset.quick
