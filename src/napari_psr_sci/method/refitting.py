@@ -28,7 +28,9 @@ def with_scene_spectra(
     spectra = problem.spectra
     if spectra is None:
         problem, prediction, spectra = yield from _fit(solver, problem, prediction)
-    cube = spectra.redraw(problem.with_mask(prediction.mask), prediction, _thorough(solver, problem))
+    cube = spectra.redraw(
+        problem.with_mask(prediction.mask), prediction, _thorough(solver, problem)
+    )
     return problem, replace(prediction, cube=cube, prediction=cube, std=None, spectra=spectra)
 
 

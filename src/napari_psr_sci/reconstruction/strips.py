@@ -50,7 +50,11 @@ def cut(height: int, width: int, most_rows: int) -> list[Piece]:
 
 
 def solve_in_strips(
-    solver: Solver, problem: Problem, sample: Callable[[int], Problem], seed: int, given: Tensor | None
+    solver: Solver,
+    problem: Problem,
+    sample: Callable[[int], Problem],
+    seed: int,
+    given: Tensor | None,
 ) -> Job[Solution]:
     """The solution with its residual, on the CPU. `given` takes the prediction's place.
 
