@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from dataclasses import replace
 
@@ -10,7 +11,7 @@ from napari_psr_sci.method.refitting import FITTING, with_scene_spectra
 from napari_psr_sci.method.solver import Solver
 from napari_psr_sci.progress import Job, Progress, relay
 
-_STRIP, _MOST_STRIPS, _SHARE = 32, 3, 0.1
+_STRIP, _MOST_STRIPS, _SHARE, _LEAST_PIXELS = 32, 3, 0.1, 16_000
 
 
 def survey(solver: Solver, problem: Problem, sample: Callable[[int], Problem]) -> Job[Problem]:
@@ -24,5 +25,7 @@ def survey(solver: Solver, problem: Problem, sample: Callable[[int], Problem]) -
         rows, solution = yield from with_scene_spectra(solver, rows, prediction)
         return replace(problem, band_map=rows.band_map, spectra=solution.spectra)
 
-    strips = min(max(int(_SHARE * problem.size[0] / _STRIP), 1), _MOST_STRIPS)
+    height, width = problem.size
+    strips = min(int(_SHARE * height / _STRIP), _MOST_STRIPS)
+    strips = max(strips, math.ceil(_LEAST_PIXELS / (_STRIP * width)))
     return (yield from relay(fit(sample(strips * _STRIP)), lambda _: Progress(0.0, FITTING)))

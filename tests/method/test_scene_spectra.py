@@ -1,0 +1,69 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+
+from napari_psr_sci.datasets.synthetic import colour_chart
+from napari_psr_sci.method.least_squares import fit_spectra
+from napari_psr_sci.method.problem import Problem, mix
+from napari_psr_sci.method.psr_sci import psr_sci
+from napari_psr_sci.method.refitting import FITTING
+from napari_psr_sci.method.spikes import spiky_gains
+from napari_psr_sci.models.builtin.solver import BuiltinSolver
+from napari_psr_sci.models.store import load_model
+from napari_psr_sci.physics.measurement import Measurement
+from napari_psr_sci.physics.simulation import random_mask
+from napari_psr_sci.progress import finish
+from napari_psr_sci.settings import Preset
+
+CPU = torch.device("cpu")
+EVEN = tuple(range(0, 56, 2))
+LAMP = np.where(np.isin(np.arange(28), [6, 15, 23]), 1, 0.25).astype(np.float32)
+
+
+def problem_of(cube, shifts=EVEN):
+    mask = random_mask((1, *cube.shape[1:])).astype(np.float32)
+    return Problem.from_measurement(Measurement.of(cube, mask, shifts), 0, CPU)
+
+
+def solved(cube, **preset):
+    """The error over the cube's norm, the solution and the progress messages."""
+    problem, events = problem_of(cube), []
+    solver = BuiltinSolver(load_model(CPU, torch.float32), Preset(quick=True, steps=0, **preset))
+    solution = finish(psr_sci(solver, problem, torch.manual_seed(0)), events.append)
+    error = np.linalg.norm(problem.restore(solution.cube) - cube) / np.linalg.norm(cube)
+    return error, solution, {event.message for event in events}
+
+
+@pytest.mark.parametrize("shifts", [EVEN, tuple(np.geomspace(1, 30, 11) - 1)])
+def test_true_maps_give_the_true_spectra_whatever_the_invalid_pixels_hold(shifts):
+    rng = np.random.default_rng(0)
+    spectra, maps = (rng.random(s, np.float32) for s in [(len(shifts), 3), (3, 40, 70)])
+    problem = problem_of(np.tensordot(spectra, maps, 1), shifts)
+    problem.valid[..., 30:34] = 0
+    problem = replace(problem, snapshot=torch.where(problem.valid > 0, problem.snapshot, 99))
+    fitted = fit_spectra(problem, problem.admit(maps), problem.valid)
+    np.testing.assert_allclose(fitted, spectra, atol=0.02)
+    assert problem.residual(mix(fitted, problem.admit(maps))).abs().max() < 0.05
+
+
+def test_only_spikes_become_gains():
+    ones = np.ones(28)
+    assert spiky_gains(np.linspace(0.2, 1, 28), ones) is None
+    assert spiky_gains(0 * ones, ones) is None
+    assert set(np.argsort(spiky_gains(LAMP, ones))[-3:]) == {6, 15, 23}
+
+
+def test_a_lamps_lines_come_back_sharp():
+    cube = colour_chart(96).data[:, :48] * LAMP[:, None, None]
+    error, solution, _ = solved(cube, scene_spectra=True)
+    assert error < 0.7 * solved(cube)[0]
+    assert solution.spectra.spiky
+
+
+def test_smooth_light_is_predicted_once_and_loses_nothing():
+    cube = colour_chart(96).data[:, :48]
+    error, _, messages = solved(cube, scene_spectra=True)
+    assert error < 1.01 * solved(cube)[0]
+    assert FITTING not in messages
