@@ -36,7 +36,7 @@ def solved(cube, **preset):
     return error, solution, {event.message for event in events}
 
 
-@pytest.mark.parametrize("shifts", [EVEN, tuple(np.geomspace(1, 30, 11) - 1)])
+@pytest.mark.parametrize("shifts", [EVEN, tuple(np.geomspace(20, 50, 11) - 20)])
 def test_true_maps_give_the_true_spectra_whatever_the_invalid_pixels_hold(shifts):
     rng = np.random.default_rng(0)
     spectra, maps = (rng.random(s, np.float32) for s in [(len(shifts), 3), (3, 40, 70)])
