@@ -79,13 +79,17 @@ class Subspace(ABC):
     def distance(self, image: Tensor, change: Tensor) -> Tensor:
         """The squared distance from the prediction."""
 
+    def unfolded(self, latent: Tensor) -> tuple[Tensor, Tensor]:
+        """A latent's subspace image and its change to the cube, before any data step."""
+        image = self.image_of(latent)
+        return image, self.change_of(image)
+
     def misfit(self, latent: Tensor) -> Misfit:
         """``|y - Φx|² + weight * distance``, of the cube x that a latent decodes to."""
         operator = self.problem.operator
         with torch.enable_grad():
             leaf = latent.detach().requires_grad_()
-            image = self.image_of(leaf)
-            change = self.change_of(image)
+            image, change = self.unfolded(leaf)
             penalty = PREDICTION_WEIGHT * self.distance(image, change)
         residual = self.residual - operator.forward(change.detach()) * self.problem.valid
 

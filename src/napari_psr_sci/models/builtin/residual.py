@@ -1,4 +1,4 @@
-"""The built-in family diffuses the error of the subspace image."""
+"""The built-in family diffuses the error of its prediction."""
 
 from __future__ import annotations
 
@@ -9,26 +9,43 @@ from torch import Tensor
 
 from napari_psr_sci.method.problem import Problem
 from napari_psr_sci.method.subspace import Subspace, Timestep, timesteps_of
+from napari_psr_sci.models.builtin.latents import ErrorLatents, Latents
+from napari_psr_sci.models.builtin.wide_latents import WideLatents
 from napari_psr_sci.models.store import Model
 
 _LEFT_TO_THE_DATA_STEP = 0.02
 """The misfit, over the snapshot's RMS, that guidance need not correct in the last step."""
 
 
+def latents_round(
+    model: Model, problem: Problem, prediction: Tensor, high: Tensor, interval: Tensor | None
+) -> Latents:
+    """Those that the model's refiner works on."""
+    if model.refiner.low is None:
+        return WideLatents(model, problem, prediction, high)
+    return ErrorLatents(model, problem, prediction, high, interval)
+
+
 class ResidualSubspace(Subspace):
-    """Only the difference between two decodings is added to the prediction.
+    """Only what a latent changes is added to the prediction, so URSe's round-trip error cancels."""
 
-    That keeps its low frequencies, as the paper does, and also cancels URSe's round-trip error.
-    """
+    def __init__(
+        self,
+        model: Model,
+        problem: Problem,
+        prediction: Tensor,
+        high: Tensor,
+        interval: Tensor | None = None,
+        paired: bool = True,
+    ) -> None:
+        """`interval` is the prediction's 90% band.
 
-    def __init__(self, model: Model, problem: Problem, prediction: Tensor, high: Tensor) -> None:
+        `paired` samples start from opposite noise, so that their mean is near the posterior's.
+        """
         super().__init__(problem, prediction)
-        self._urse, self._refiner = model.urse, model.refiner
-        self.image, self._coefficients = model.urse.encode(high)
-        self._condition = model.refiner.condition(
-            problem, prediction, self.image, self._coefficients
-        )
-        self._decoded = model.urse.decode(self.image, self._coefficients)
+        self._latents = latents_round(model, problem, prediction, high, interval)
+        self.image, self._paired = self._latents.image, paired and model.refiner.low is not None
+        self._opposite: list[Tensor] = []
         self._known: tuple[Tensor, Tensor] | None = None
 
     def schedule(self, steps: int) -> tuple[Any, list[Timestep]]:
@@ -38,7 +55,7 @@ class ResidualSubspace(Subspace):
         from diffusers.schedulers.scheduling_ddim import DDIMScheduler
 
         scheduler = DDIMScheduler(
-            beta_schedule="squaredcos_cap_v2",
+            **self._latents.noise_schedule(steps),
             prediction_type="sample",
             clip_sample=False,
             timestep_spacing="trailing",
@@ -47,11 +64,15 @@ class ResidualSubspace(Subspace):
         return scheduler, timesteps_of(scheduler, steps)
 
     def begin(self, step: Timestep, generator: torch.Generator) -> Tensor:
-        return torch.randn(self.image.shape, generator=generator).to(self.image.device)
+        if self._opposite:
+            return -self._opposite.pop()
+        noise = torch.randn(self._latents.shape, generator=generator).to(self.image.device)
+        self._opposite = [noise] if self._paired else []
+        return noise
 
     def denoise(self, noisy: Tensor, step: Timestep) -> Tensor:
-        alpha_bar = noisy.new_full((1,), step.alpha_bar)
-        return self._refiner(noisy, alpha_bar, self._condition, self._coefficients)
+        alpha_bar = noisy.new_full((1,), step.alpha_bar) if step.alpha_bar else None
+        return self._latents.denoise(noisy, alpha_bar)
 
     def guide(self, latent: Tensor, scale: float, step: Timestep) -> Tensor:
         """The step's length is Polyak's, aimed at the loss of the prediction itself.
@@ -69,20 +90,21 @@ class ResidualSubspace(Subspace):
 
     def decode(self, latent: Tensor) -> tuple[Tensor, Tensor]:
         """A data step takes out the part of the change that would show in the snapshot."""
-        operator, image = self.problem.operator, self.image_of(latent)
-        change = (
-            self._known[1] if self._known and self._known[0] is latent else self.change_of(image)
-        )
+        operator, (image, change) = self.problem.operator, self.unfolded(latent)
         size = (change.square().mean(1, keepdim=True).sqrt() + 1e-4).expand_as(change)
         seen = operator.innovation(operator.forward(change), size, 1e-9, self.problem.binding)
         return image, change - size * seen
 
+    def unfolded(self, latent: Tensor) -> tuple[Tensor, Tensor]:
+        if self._known and self._known[0] is latent:
+            return self.image_of(latent), self._known[1]
+        return self._latents.decode(latent)
+
     def image_of(self, latent: Tensor) -> Tensor:
-        return self.image + self._refiner.LATENT_SCALE * latent
+        return self._latents.image_of(latent)
 
     def change_of(self, image: Tensor) -> Tensor:
-        decoded = self._urse.decode(image, self._coefficients)
-        return self.problem.band_map.from_network(decoded - self._decoded)
+        return self._latents.change_of(image)
 
     def distance(self, image: Tensor, change: Tensor) -> Tensor:
         return change.square().sum()
