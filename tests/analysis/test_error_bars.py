@@ -1,10 +1,14 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
+from scipy.ndimage import gaussian_filter
 
 import napari_psr_sci as psr
 from napari_psr_sci.analysis.error_bars import RegionError, region_error
+from napari_psr_sci.core.error_samples import ErrorSamples
 from napari_psr_sci.datasets.synthetic import stained_tissue
-from napari_psr_sci.training.error_bars import squares
+from napari_psr_sci.training.error_bars import fit_powers, squares
 
 
 @pytest.fixture
@@ -89,6 +93,25 @@ def test_ratios_and_abundances_hold_nine_in_ten_of_normal_errors():
 
 def test_a_ratio_over_what_may_be_zero_is_unbounded():
     assert RegionError(np.eye(2)).ratio([5, 0.5], 0, 1) == np.inf
+
+
+def test_fitted_samples_hold_nine_in_ten_of_errors_like_themselves(interval):
+    rng = np.random.default_rng(0)
+    true, *drawn = gaussian_filter(rng.normal(size=(17, *interval.shape)), (0, 1, 1, 1))
+    samples, truth = ErrorSamples(np.float16(drawn) / 3, ()), 1 + true * interval
+    fitting, testing = (
+        [s for side in (1, 4, 16, 64) for s in squares(0 * truth + 1, truth, side, 40, rng)]
+        for _ in range(2)
+    )
+    terms = [each.sample_terms(interval, samples)[:, :4] for each in fitting]
+    samples = replace(samples, variances=[*fit_powers(terms, [s.misses for s in fitting]), 0])
+    held = [
+        abs(each.misses) < region_error(interval, each.region, samples).weighted(each.weights)
+        for each in testing
+    ]
+    assert np.mean(held) == pytest.approx(0.9, abs=0.03)
+    with pytest.raises(psr.InputError, match="samples are of a cube of 28 x 64 x 80"):
+        region_error(interval[:, 1:], psr.Region(0, 0, 4, 4), samples)
 
 
 def test_the_bands_hold_most_true_values_of_a_reconstruction():

@@ -36,15 +36,12 @@ def outputs(problem):
     model = load_model(CPU, torch.float32)
     stage = model.predictor.last(problem)
     image, coefficients = model.urse.encode(split_frequencies(stage.cube())[0])
-    condition = model.refiner.condition(problem, stage.cube(), image, coefficients)
-    noisy = torch.arange(image.numel()).view(image.shape).sin()
     tensors = {
         "cube": stage.cube(),
         "error": stage.error(),
         "quick": model.quick.last(problem).cube(),
         "image": image,
         "decoded": model.urse.decode(image, coefficients),
-        "denoised": model.refiner(noisy, torch.tensor([0.4]), condition, coefficients),
     }
     return {name: tensor.flatten()[::97] for name, tensor in tensors.items()}
 

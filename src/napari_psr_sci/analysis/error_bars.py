@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 
 from napari_psr_sci.analysis import error_law
 from napari_psr_sci.core.arrays import Array, Flags, Floats, describe_shape
+from napari_psr_sci.core.error_samples import ErrorSamples
 from napari_psr_sci.core.region import Region
 from napari_psr_sci.errors import InputError
 
@@ -89,7 +90,9 @@ class RegionError:
         return values
 
 
-def region_error(interval: Array, where: Array | Region) -> RegionError:
+def region_error(
+    interval: Array, where: Array | Region, samples: ErrorSamples | None = None
+) -> RegionError:
     """The error of a region's mean spectrum, by a fitted law of how errors are correlated.
 
     Parameters
@@ -99,6 +102,8 @@ def region_error(interval: Array, where: Array | Region) -> RegionError:
         are left out. Only the region's own pixels count, so a crop that holds them will do.
     where : ndarray or Region
         ``(y, x)``, not 0 in the region, which may have any shape.
+    samples : ErrorSamples, optional
+        Diffusion samples of the same cube's error, to use in place of the law.
 
     Returns
     -------
@@ -121,22 +126,37 @@ def region_error(interval: Array, where: Array | Region) -> RegionError:
     """
     if interval.ndim != 3:
         raise InputError(f"An interval is (band, y, x); this is {describe_shape(interval.shape)}.")
-    weights, missing = _shares(interval, where)
+    if samples and samples.errors.shape[1:] != interval.shape:
+        raise InputError(
+            f"The samples are of a cube of {describe_shape(samples.errors.shape[1:])}, "
+            f"but the interval is {describe_shape(interval.shape)}."
+        )
+    (rows, columns), inside = _box(where, interval.shape[1:])
+    weights, counts = _shares(interval[:, rows, columns], inside)
     # Squares of single-precision values in any unit must stay in range.
     unit = float(weights.max(initial=0)) or 1.0
     weights /= unit
-    return _error(unit**2 * error_law.covariance(weights), missing)
+    if samples:
+        means = sampled_errors(weights, samples.errors[..., rows, columns])
+        covariance: Floats = samples.variance(counts.max()) * means.T @ means / len(means)
+    else:
+        covariance = error_law.covariance(weights)
+    return RegionError(np.where(np.outer(counts, counts), unit**2 * covariance, np.nan))
 
 
-def _shares(planes: Array, where: Array | Region) -> tuple[Floats, Flags]:
-    """Each value's term in the region's mean of its plane, and the planes that have none."""
-    (rows, columns), inside = _box(where, planes.shape[-2:])
-    values = np.array(planes[..., rows, columns], np.float32)
+def sampled_errors(weights: Floats, errors: Array) -> Floats:
+    """``(sample, band)``: the sums over the pixels of ``weights * errors``."""
+    return np.array([(weights * each).sum((1, 2)) for each in errors], float)
+
+
+def _shares(planes: Array, inside: Flags) -> tuple[Floats, Array]:
+    """Each value's term in the region's mean of its plane, and each plane's number of terms."""
+    values = np.array(planes, np.float32)
     counted = np.isfinite(values) & inside
-    counts = counted.sum((-2, -1))
+    counts = counted.sum((1, 2))
     np.copyto(values, 0, where=~counted)
-    values /= np.maximum(counts, 1).astype(np.float32)[..., None, None]
-    return values, counts == 0
+    values /= np.maximum(counts, 1).astype(np.float32)[:, None, None]
+    return values, counts
 
 
 def _box(where: Array | Region, shape: tuple[int, ...]) -> tuple[tuple[slice, ...], Flags]:
@@ -152,7 +172,3 @@ def _box(where: Array | Region, shape: tuple[int, ...]) -> tuple[tuple[slice, ..
     lines = (np.flatnonzero(inside.any(axis)) for axis in (1, 0))
     box = tuple(slice(each[0], each[-1] + 1) if len(each) else slice(0) for each in lines)
     return box, inside[box]
-
-
-def _error(covariance: Floats, missing: Flags) -> RegionError:
-    return RegionError(np.where(missing | missing[:, None], np.nan, covariance))

@@ -9,8 +9,16 @@ import numpy as np
 import torch
 
 from napari_psr_sci.analysis import error_law
+from napari_psr_sci.analysis.error_bars import sampled_errors
 from napari_psr_sci.core.arrays import Array, Floats
+from napari_psr_sci.core.capture import Capture
+from napari_psr_sci.core.error_samples import ErrorSamples, shares_of_sides
 from napari_psr_sci.core.region import Region
+from napari_psr_sci.progress import Job, finish
+from napari_psr_sci.reconstruction.error_sampling import sample_errors
+from napari_psr_sci.reconstruction.pipeline import calibrate
+from napari_psr_sci.reconstruction.window import Window
+from napari_psr_sci.settings import Settings
 
 COVERAGE = 0.9
 MEASURES = np.repeat(["spectrum", "sum", "ratio", "abundance"], [8, 2, 3, 3])
@@ -36,6 +44,19 @@ class Square:
         terms = products[:, None] * error_law.band_kernels(len(part))
         return np.moveaxis((self.weights @ terms * self.weights).sum(-1), -1, 0).clip(0)
 
+    def sample_terms(self, interval: Floats, samples: ErrorSamples) -> Floats:
+        """``(measure, side)``: the variance that each unit of the samples' factors gives."""
+        part = self.cut(interval)
+        measured = sampled_errors(part / part[0].size, self.cut(samples.errors)) @ self.weights.T
+        return np.outer(np.square(measured).mean(0), shares_of_sides(part[0].size))
+
+
+def samples_of(capture: Capture, settings: Settings) -> Job[ErrorSamples]:
+    """Of the error of a whole capture's cube."""
+    prepared = finish(calibrate(capture, settings))
+    window = Window(prepared.measurement.without_bare_rows(), prepared.geometry, None)
+    return sample_errors(window, prepared.noise, settings)
+
 
 def squares(
     cube: Floats, truth: Floats, side: int, count: int, rng: np.random.Generator
@@ -56,7 +77,7 @@ def fit_powers(terms: Sequence[Floats], misses: Sequence[Floats]) -> Floats:
     stacked, missed = np.concatenate(terms), np.concatenate(misses)
     ratios = torch.tensor(stacked.reshape(len(missed), -1) / (missed[:, None] ** 2 + 1e-30))
     ratios = ratios[ratios.sum(1) > 0]
-    logs = -(ratios.shape[1] * ratios.median(0).values).log()
+    logs = -(ratios.shape[1] * ratios.where(ratios > 0, torch.nan).nanmedian(0).values).log()
     optimiser = torch.optim.Adam([logs.requires_grad_()])
     for rate in np.linspace(0.3, 0, 400):
         optimiser.param_groups[0]["lr"] = rate
