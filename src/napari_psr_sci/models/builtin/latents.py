@@ -88,6 +88,8 @@ class ErrorLatents(Latents):
         self.shape = count, sum(map(math.prod, self._parts))
         orders = torch.arange(NETWORK_BANDS, device=high.device)[:, None]
         self._cosines = F.normalize(torch.cos(orders * (orders.T + 0.5) * math.pi / NETWORK_BANDS))
+        # The smoother a spectrum, the more of the error has it.
+        self._low_sizes = 5 / (1 + orders / 3)
         self._residual = problem.residual(prediction)
         variance = problem.operator.variance(interval) / 4 + problem.noise_variance
         self._weight = problem.valid * variance.rsqrt()
@@ -122,7 +124,8 @@ class ErrorLatents(Latents):
         low = _blocks(error)
         image, _ = self._urse.encode(_SMALL * (error - _enlarged(low)), self._coefficients)
         fine = F.pixel_unshuffle(image, 2) / (_SMALL * self._unit)
-        return _joined(fine, mix(self._cosines, low / self._low_unit)).clamp(-_OUTLIER, _OUTLIER)
+        low = mix(self._cosines / self._low_sizes, low / self._low_unit)
+        return _joined(fine, low).clamp(-_OUTLIER, _OUTLIER)
 
     def denoise(self, noisy: Tensor, alpha_bar: Tensor | None) -> Tensor:
         """The denoisers are shown what the noisy cube leaves unexplained of the snapshot."""
@@ -159,13 +162,13 @@ class ErrorLatents(Latents):
 
     def decode(self, latent: Tensor) -> tuple[Tensor, Tensor]:
         image, high = super().decode(latent)
-        low = mix(self._cosines.T, self._split(latent)[1]) * self._low_unit
+        low = mix((self._cosines * self._low_sizes).T, self._split(latent)[1]) * self._low_unit
         return image, _enlarged(self._in_bands(low)).add_(high)
 
     def _in_bands(self, change: Tensor) -> Tensor:
         """The units hold the light's spikes already, so the band map's gains are taken back."""
         bands = self._problem.band_map
-        return bands.from_network(change) / bands.gains.clamp(min=1e-12)
+        return bands.from_network(change).div_(bands.gains.clamp(min=1e-12))
 
     def _split(self, latent: Tensor) -> list[Tensor]:
         parts = latent.split([math.prod(shape) for shape in self._parts], 1)
