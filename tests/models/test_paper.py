@@ -191,8 +191,8 @@ def test_an_installed_model_is_listed_and_runs_by_its_name(paper_files, small, t
     assert own.endswith("trained for mask.npy")
 
     first, second = (psr.reconstruct(small, model=f"psr-sci-t-{n}", steps=3) for n in (1, 2))
-    assert "trained for another mask" in first.report[0]
-    assert "another mask" not in " ".join(second.report)
+    assert "trained for another mask" in first.warnings[-1]
+    assert "another mask" not in " ".join(second.warnings)
     assert first.provenance["model"]["name"] == "psr-sci-t-1"
     np.testing.assert_array_equal(first.cube, second.cube)
     assert first.subspace_after.shape == (3, 80, 100)
