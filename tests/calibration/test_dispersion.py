@@ -4,8 +4,10 @@ from scipy import ndimage
 
 import napari_psr_sci as psr
 from napari_psr_sci import io
+from napari_psr_sci.calibration import spectrum
 from napari_psr_sci.core import known_instruments
 from napari_psr_sci.core.wavelengths import TSA
+from napari_psr_sci.datasets import synthetic
 from napari_psr_sci.physics.simulation import random_mask
 
 
@@ -48,6 +50,40 @@ def test_continuous_light_and_lines_between_bands_leave_the_mask_in_place(prepar
     result = psr.reconstruct(psr.simulate(line, mask, step=1).snapshot, rig, quality="fast")
     assert result.instrument.calibration.shift[1] == 0
     assert result.cube.mean((1, 2)).argmax() == 26
+
+
+def test_a_line_that_is_sharper_than_the_masks_file_is_one_line_and_no_fault(prepare, scene):
+    seen = ndimage.gaussian_filter(np.kron(random_mask((48, 48)), np.ones((2, 2))), 0.5)
+    dulled = ndimage.convolve1d(seen, [0.25, 0.5, 0.25])
+    line = np.ones((55, 96, 96)) * (np.arange(55) == 29)[:, None, None]
+    found = prepare(psr.simulate(line, seen, step=1, shot_noise=0.02).snapshot, dulled, step=2)
+    assert found.warnings == []
+    assert spectrum.lines(found.light) == pytest.approx([29], abs=0.1)
+
+
+def test_a_line_shows_a_fractional_shift(prepare, laser, mask):
+    seen = ndimage.shift(mask, (-2, 3.6), order=1, mode="grid-wrap")
+    found = prepare(psr.simulate(laser, seen, step=3).snapshot, step=3)
+    assert found.instrument.calibration.shift == pytest.approx((-2, 3.6), abs=0.15)
+
+
+@pytest.mark.parametrize("draw", ["chart", "stain"])
+def test_blurred_optics_neither_refuse_the_mask_nor_pass_for_step_1(prepare, draw):
+    mask = 1.0 * (np.random.default_rng(0).random((128, 128)) < 0.5)
+    blurred = ndimage.gaussian_filter(mask, 0.8)
+    found = prepare(psr.simulate(synthetic.SCENES[draw](128, 0), blurred).snapshot, mask)
+    assert found.geometry.step == 2
+    assert found.instrument.calibration.blur == pytest.approx(0.8, abs=0.25)
+    assert all("does not settle the step" in warning for warning in found.warnings)
+
+
+def test_a_mask_that_is_left_in_place_is_not_said_to_have_moved(prepare, scene, mask):
+    nm = np.array(TSA)
+    shifts = np.round(78 * (nm[0] ** -2 - nm**-2) / (nm[0] ** -2 - nm[-1] ** -2))
+    found = prepare(psr.simulate(scene, mask, shifts=shifts).snapshot)
+    assert "give each band's shift" in found.warnings[-1]
+    moved = any(found.instrument.calibration.shift)
+    assert moved or not any("has moved" in warning for warning in found.warnings)
 
 
 def test_light_past_one_end_does_not_move_a_profiles_mask(prepare, scene, mask):

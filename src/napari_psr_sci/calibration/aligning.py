@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 
+from napari_psr_sci.calibration.dispersion import MOVED
 from napari_psr_sci.calibration.held_out import relative_error
 from napari_psr_sci.calibration.levels import read_levels
 from napari_psr_sci.calibration.mask_fit import Fitted, fit_mask, gaps_after, has_drifted
@@ -63,7 +64,8 @@ def judge_alignment(given: Given, state: Prepared) -> Prepared:
     )
     plain = state.sparse or max(map(abs, calibration.shift)) >= _PLAIN_PIXELS
     if after >= _WORTH_KEEPING * before and not plain:
-        state, calibration, after = other, Calibration(calibration.orientation), before
+        state = other.withdrawing(MOVED)
+        calibration, after = Calibration(calibration.orientation), before
     calibration = replace(calibration, error_before=before, error_after=after)
     instrument = replace(state.instrument, calibration=calibration)
     return replace(state, instrument=instrument, held_out_error=after, unaligned=None)

@@ -19,7 +19,7 @@ _LEAST_SHARE = 0.7
 """Of the mask's contrast. Real captures show 0.8 to 1 of it once they are calibrated."""
 _MOST_STRAY = 0.025
 """Of the snapshot's brightness, unless half its noise is more."""
-_BLURRED_END = 0.95
+_BLURRED_END, _LINE_REACH = 0.95, 2.5
 """Pixels."""
 _ALIKE = 0.8
 """The correlation at which two bands' codes count as the same."""
@@ -101,7 +101,12 @@ def _stray(light: Light, measurement: Measurement) -> float:
     )
     strengths, modes = np.linalg.eigh(covariance)
     root = modes * np.sqrt(strengths.clip(0))
-    bands = linalg.orth(root.T @ light.mixing(np.array(measurement.shifts)))
+    shifts = np.array(measurement.shifts)
+    if measurement.spectrum is not None:
+        # A line may lie anywhere between two bands, and be sharper or softer than the mask's file.
+        beside = np.abs(light.offsets[:, None] - spectrum.lines(light)) < _LINE_REACH
+        shifts = np.r_[shifts, light.offsets[beside.any(1)]]
+    bands = linalg.orth(root.T @ light.mixing(shifts))
     values, errors = light.sums(root.T - bands @ (bands.T @ root.T))
     return float(np.sqrt(max(values @ values - 3 * errors @ errors, 0)))
 

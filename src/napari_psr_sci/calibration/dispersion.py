@@ -25,10 +25,13 @@ from napari_psr_sci.physics.measurement import Measurement
 _AS_GOOD = 0.9
 """The share of what any light could explain at which a step counts as explaining it."""
 _CLEARLY_BETTER = 0.4
+_COMBLESS = 0.55
+"""The blur, in pixels, that wipes out the comb of step 2."""
 _SLACK = 0.35
 """Pixels by which an end of the light may be misjudged."""
 _BOTH_ENDS = 2.0
 """Pixels by which both ends must be off, to one side, to move light that is too wide to fit."""
+MOVED = "The mask has moved, and this scene does not show how far along the dispersion"
 
 
 def choose_step(given: Given, state: Prepared) -> Prepared:
@@ -78,6 +81,7 @@ def _for_even_light(state: Prepared, light: Light) -> tuple[Layout, bool]:
     """Light with no comb is that of step 1, or of a real prism, which has no bands of its own.
 
     Step 1 always suits a prism a little better, so it must be exact or clearly the better.
+    Blur hides a comb, and step 1 is then the better only because it imitates the blur.
     """
     usual, finest = state.layouts[0], min(state.layouts, key=_step)
     if state.placement is None or _step(finest) != 1:
@@ -92,6 +96,8 @@ def _for_even_light(state: Prepared, light: Light) -> tuple[Layout, bool]:
         fit = fit_mask(measurement, tried.placement, tried.anchored)
         if layout is finest and fit.blur is None and fit.placement.whole:
             return finest, True
+        if layout is finest and fit.blur and fit.blur.width() > _COMBLESS:
+            return usual, False
         misfits.append(fit.misfit)
     return (finest, True) if misfits[1] - misfits[0] > _CLEARLY_BETTER else (usual, False)
 
@@ -123,6 +129,8 @@ def _slid(state: Prepared, light: Light, profiled: bool) -> Prepared:
         low, high = places[[0, -1]] if places.size else (phase, phase)
     pinned = high - low < (min(band, 1.6) if lines.size else band) - 0.1
     x = np.clip(phase or 0.0, low, high) if pinned or not profiled else phase or 0.0
+    if lines.size and pinned and x:
+        x = np.clip(x + _off_bands(lines - x, state.geometry), low, high)
     x = round(x) if abs(x - round(x)) < _SLACK else x
     anchored = low - 1 < x < high + 1 and (phase is not None or (x != 0 and not lines.size))
     state = replace(state, placement=replace(state.placement, x=float(x)), anchored=anchored)
@@ -130,12 +138,18 @@ def _slid(state: Prepared, light: Light, profiled: bool) -> Prepared:
         return state
     if _displaced(state):
         return state.doubting(
-            "The mask has moved, and this scene does not show how far along the dispersion: the "
-            f"spectra may be off by up to {max(x - low, high - x, band) / band:.0f} bands. Make a "
-            "profile from a white card, or another scene that lights the first and last band."
+            f"{MOVED}: the spectra may be off by up to {max(x - low, high - x, band) / band:.0f} "
+            "bands. Make a profile from a white card, or another scene that lights the first and "
+            "last band."
         )
     taken = "The scene cannot show a shift of whole bands, so the mask is taken to have none."
     return state if profiled else state.reporting(taken)
+
+
+def _off_bands(lines: Floats, geometry: Geometry) -> float:
+    """How far the lines lie past their nearest bands, on average."""
+    apart = lines[:, None] - geometry.shifts
+    return float(apart[np.arange(len(lines)), np.abs(apart).argmin(1)].mean())
 
 
 def _room_by_ends(geometry: Geometry, ends: tuple[float, float] | None) -> tuple[float, float]:
@@ -157,11 +171,13 @@ def _room_by_margins(measurement: Measurement, lines: Floats) -> tuple[float, fl
     columns -= columns.min()
     typical = np.median(columns[columns >= 0.1 * columns.max()])
     low, high = lines[-1] - measurement.shifts[-1], lines[0]
+    first, last = np.floor(lines[0] + 0.1), np.ceil(lines[-1] - 0.1)
+    fractional = max(lines[0] - first, last - lines[-1]) > 0.1
     # Faint columns may be lit by a line too weak to show, so they count only if both margins agree.
-    for threshold, widest in ((0.02, 0), (0.2, np.inf)):
+    for threshold, widest in ((0.02, int(fractional)), (0.2, np.inf)):
         lit = np.flatnonzero(columns >= threshold * typical)
-        least = max(low, np.floor(lines[0] + 0.1) - lit[0])
-        most = min(high, np.ceil(lines[-1] - 0.1) - lit[-1] + measurement.mask.shape[2] - 1)
+        least = max(low, first - lit[0])
+        most = min(high, last - lit[-1] + measurement.mask.shape[2] - 1)
         if 0 <= most - least <= widest:
             low, high = least, most
             break

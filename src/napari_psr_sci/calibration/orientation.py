@@ -23,6 +23,8 @@ from napari_psr_sci.physics.measurement import Measurement
 
 _SURE = 6.0
 """Standard deviations. The best of all the wrong placements that are tried stays below 5.5."""
+_SURE_IN_PLACE, _LIKELY = 4.5, 3.0
+"""Standard deviations, for the one placement in which the mask was given."""
 _VAGUE = 0.1
 """The error of the light's total past which a scene is tried as one of spots."""
 _FEW_LINES = 3
@@ -43,14 +45,16 @@ def find_mask(given: Given, state: Prepared) -> Prepared:
     found = _best(canonical)
     if found is None:
         total, error = (light := fit_light(lit)).total()
-        if total > max(0.5, _SURE * error):
+        # Optics that blur a sharp mask by 0.8 px leave only a quarter of its light's total.
+        if total > max(0.1, _SURE_IN_PLACE * error):
             return replace(state, placement=Placement(), light=light)
-        if total + 3 * error > 0.5:
+        if total + _LIKELY * error > 0.5 or total > _LIKELY * error:
             return state.warning(NOT_FOUND)
         raise InputError(
             "This mask does not belong to this snapshot: its pattern is not there, however it is "
             f"flipped, transposed or inverted, within {MAX_SHIFT} px and 1°. "
-            "Use the mask that was recorded with the snapshot, cropped the same way."
+            "Use the mask that was recorded with the snapshot, cropped the same way, and check "
+            "that it is in focus."
         )
     (faults, mask), match = views[found[0]], found[1]
     placement = Placement(

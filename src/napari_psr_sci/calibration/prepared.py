@@ -73,5 +73,13 @@ class Prepared:
     def doubting(self, *sentences: str) -> Prepared:
         return replace(self.warning(*sentences), doubts=(*self.doubts, *sentences))
 
+    def withdrawing(self, opening: str) -> Prepared:
+        """Without the doubts that begin so."""
+        warnings, doubts = (
+            [each for each in sentences if not each.startswith(opening)]
+            for sentences in (self.warnings, self.doubts)
+        )
+        return replace(self, warnings=warnings, doubts=tuple(doubts))
+
     def warning(self, *sentences: str) -> Prepared:
         return replace(self, warnings=[*self.warnings, *sentences])

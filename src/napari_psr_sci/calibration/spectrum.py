@@ -43,6 +43,8 @@ def lines(light: Light) -> Floats:
     ):
         return np.zeros(0)
     lit *= shares > _LIKELY * errors
+    # A line that is sharper than the mask's file rings, with a trough beside each false peak.
+    lit *= shares > -1.5 * ndimage.minimum_filter1d(shares, 3)
     moment, mass = (np.convolve(each, np.ones(3), "same") for each in (lit * light.offsets, lit))
     peaks = signal.find_peaks(lit)[0]
     return moment[peaks] / mass[peaks]
