@@ -5,7 +5,6 @@ from __future__ import annotations
 from dataclasses import replace
 
 import numpy as np
-from scipy import ndimage
 
 from napari_psr_sci.calibration.defects import clean
 from napari_psr_sci.calibration.held_out import relative_error
@@ -13,7 +12,7 @@ from napari_psr_sci.calibration.prepared import Given, Prepared
 from napari_psr_sci.calibration.search import match_rows
 from napari_psr_sci.core.arrays import Array, Flags, Floats
 from napari_psr_sci.core.instrument import Instrument
-from napari_psr_sci.core.layouts import Layout, find_layouts, swapped
+from napari_psr_sci.core.layouts import Layout, find_layouts, smooth_share, swapped
 from napari_psr_sci.errors import InputError
 from napari_psr_sci.physics.measurement import Measurement
 
@@ -26,7 +25,7 @@ def lay_out(given: Given) -> Prepared:
     layouts = find_layouts(snapshot.shape, instrument)
     if layouts[0].window_step is not None:
         mask = np.squeeze(instrument.mask)
-        if _smooth_share(mask) > _smooth_share(snapshot):
+        if smooth_share(mask) > smooth_share(snapshot):
             raise InputError(swapped(snapshot.shape, mask.shape))
     if len({(each.geometry.direction, each.mask.shape) for each in layouts}) > 1:
         errors = [
@@ -81,12 +80,6 @@ def _turned(layout: Layout, image: Array) -> Array:
     """A fractional last shift spills into one more column, which some files leave off."""
     image, mask = map(layout.geometry.to_canonical, (image, layout.mask))
     return np.pad(image, ((0, 0), (0, mask.shape[2] + layout.geometry.span - image.shape[1])))
-
-
-def _smooth_share(image: Array) -> float:
-    """The share of an image's variance that is coarse. A snapshot has more than its mask."""
-    image = np.nan_to_num(np.asarray(image, np.float32), posinf=0, neginf=0)
-    return float(ndimage.uniform_filter(image, 9).var() / (image.var() + 1e-30))
 
 
 def _gaps(instrument: Instrument, layout: Layout) -> Flags | None:

@@ -6,6 +6,7 @@ import math
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy import ndimage
 
 from napari_psr_sci.core.arrays import Array, Floats, as_numbers, describe_shape
 from napari_psr_sci.core.geometry import MAX_BANDS, MIN_BANDS, Direction, Geometry, check_bands
@@ -16,6 +17,7 @@ from napari_psr_sci.errors import InputError
 
 _STEPS = (2, 1, 3, 4)
 """In order of how common they are."""
+_SMOOTHEST_MASK = 0.7
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,12 +50,20 @@ def find_layouts(shape: tuple[int, ...], instrument: Instrument) -> list[Layout]
             return [Layout(geometry, view, bool(transposed), known) for geometry in geometries]
     rows, columns = np.subtract(mask.shape[1:], shape)
     if len(mask) == 1 and min(rows, columns) == 0 and max(rows, columns) > 0:
+        if smooth_share(mask[0]) > _SMOOTHEST_MASK:
+            raise InputError(swapped(shape, mask.shape[1:]))
         try:
             ways = _geometries(int(rows + columns), rows > 0, mask, instrument, None)
         except InputError as error:
             raise InputError(_misfit(shape, mask.shape[1:])) from error
         return [_windows(mask[0], way) for way in ways]
     raise InputError(_misfit(shape, mask.shape[1:]))
+
+
+def smooth_share(image: Array) -> float:
+    """The share of an image's variance that is coarse. A snapshot has more than its mask."""
+    image = np.nan_to_num(np.asarray(image, np.float32), posinf=0, neginf=0)
+    return float(ndimage.uniform_filter(image, 9).var() / (image.var() + 1e-30))
 
 
 def refuse_several_shots(snapshot: tuple[int, ...], mask: tuple[int, ...]) -> None:
