@@ -6,11 +6,11 @@ import re
 import pytest
 
 import napari_psr_sci as psr
-from napari_psr_sci import io
+from napari_psr_sci import analysis, io
 
 PUBLIC = {
     f"{module.__name__}.{name}": each
-    for module in (psr, io)
+    for module in (psr, io, analysis)
     for name in module.__all__
     if inspect.isfunction(each := getattr(module, name)) or inspect.isclass(each)
 }

@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 
 from napari_psr_sci import Cube, InputError
-from napari_psr_sci.analysis.spectra import Spectrum, label_spectra, resample, similarity
+from napari_psr_sci.analysis import region_spectra
+from napari_psr_sci.analysis.spectra import Spectrum, resample, similarity
 
 NM = np.linspace(450, 650, 21)
 CUBE = np.random.default_rng(0).random((21, 24, 30), np.float32)
@@ -13,10 +14,10 @@ HOLED[0] = HOLED[:, :4] = np.nan
 def test_label_spectra_leave_out_nan():
     labels, cube = np.random.default_rng(1).integers(0, 4, (24, 30)) * 1000, CUBE.copy()
     cube[3, :5] = np.nan
-    names, means, spreads = label_spectra(cube, labels)
-    assert names.tolist() == [1000, 2000, 3000]
-    np.testing.assert_allclose(means[1], np.nanmean(cube[:, labels == 2000], 1), 1e-5)
-    np.testing.assert_allclose(spreads[1], np.nanstd(cube[:, labels == 2000], 1), 1e-5)
+    found = region_spectra(Cube(cube), labels)
+    assert [each.name for each in found] == ["label 1000", "label 2000", "label 3000"]
+    np.testing.assert_allclose(found[1].values, np.nanmean(cube[:, labels == 2000], 1), 1e-5)
+    np.testing.assert_allclose(found[1].spread, np.nanstd(cube[:, labels == 2000], 1), 1e-5)
 
 
 def test_scalings():

@@ -195,5 +195,6 @@ def test_a_folder_of_bands_opens_from_the_menu(viewer, tmp_path, monkeypatch):
         Image.new("L", (30, 20), nm // 10).save(tmp_path / f"leaf {nm}nm.bmp")
     monkeypatch.setattr("qtpy.QtWidgets.QFileDialog.getExistingDirectory", lambda *_: str(tmp_path))
     open_folder()
-    [layer] = viewer.layers
+    layer, picture = viewer.layers
+    assert picture.rgb
     np.testing.assert_array_equal(10.0 * layer.data[:, 0, 0], layer.metadata["wavelengths"])

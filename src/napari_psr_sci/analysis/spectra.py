@@ -2,27 +2,59 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Literal, TypeAlias
 
 import numpy as np
 
 from napari_psr_sci.core.arrays import Array, Flags, Floats
-from napari_psr_sci.core.cube import Cube
+from napari_psr_sci.core.cube import INTENSITY, SCENE_SPECTRA, VIEW, Cube
 from napari_psr_sci.core.wavelengths import resampling_matrix
 from napari_psr_sci.errors import InputError
 
 Scaling: TypeAlias = Literal["as measured", "peak = 1", "mean = 1", "reflectance", "absorbance"]
+RATIOS = "reflectance", "transmittance"
+"""The quantities that are fractions of a white already."""
 
 
 @dataclass(frozen=True, eq=False)
 class Spectrum:
+    """A named spectrum.
+
+    Parameters
+    ----------
+    name : str
+    wavelengths : ndarray or None
+        ``(band,)`` in nm; None if only the band numbers are known.
+    values : ndarray
+        ``(band,)``; NaN where missing.
+    spread : ndarray, optional
+        A region's standard deviation, or half the 90% band of a reconstructed pixel.
+    interval : ndarray, optional
+        Half the 90% band of `values`.
+    quantity : str, optional
+        What the values are, as an axis is labelled.
+    frame : int, optional
+        The frame of a stack that it was measured in, from 0.
+    time : (float, str), optional
+        That frame's time, and its unit.
+
+    Examples
+    --------
+    >>> film = Spectrum("film", None, np.array([0.1, 0.01]), quantity="transmittance")
+    >>> film.scaled("absorbance").values.tolist()
+    [1.0, 2.0]
+    """
+
     name: str
     wavelengths: Floats | None
-    """In nm; None if only the band numbers are known."""
     values: Floats
     spread: Floats | None = None
-    """A region's standard deviation, or half the 90% band of a reconstructed pixel."""
+    interval: Floats | None = None
+    quantity: str = INTENSITY
+    frame: int | None = None
+    time: tuple[float, str] | None = None
 
     @property
     def axis(self) -> Floats:
@@ -51,28 +83,44 @@ class Spectrum:
         return np.where((wavelengths >= nm.min()) & (wavelengths <= nm.max()), values, np.nan)
 
     def scaled(self, scaling: Scaling, white: Spectrum | None = None) -> Spectrum:
-        """Normalised, or divided by a white reference. Absorbance is -log10 of that ratio."""
-        if scaling == "as measured":
+        """Normalised, or divided by a white reference. Absorbance is -log10 of that ratio.
+
+        A reflectance or transmittance needs no white.
+        """
+        divides = scaling in ("reflectance", "absorbance")
+        if divides and white is None and self.quantity not in RATIOS:
+            raise InputError(f"For {scaling}, mark a white region and choose it as the white.")
+        if scaling == "as measured" or (scaling == "reflectance" and white is None):
             return self
-        if scaling in ("reflectance", "absorbance"):
-            if white is None:
-                raise InputError(f"For {scaling}, choose the spectrum of a white region.")
-            divisor = white.at(self.wavelengths, len(self.values))
+        bands, interval, known = len(self.values), self.interval, np.isfinite(self.values)
+        if divides:
+            divisor = white.at(self.wavelengths, bands) if white else np.ones(bands)
         else:
-            known = self.values[np.isfinite(self.values)]
-            divisor = np.array(
-                (known.max() if scaling == "peak = 1" else known.mean()) if known.size else 0
-            )
+            level = np.max if scaling == "peak = 1" else np.mean
+            divisor = np.array(level(self.values[known]) if known.any() else 0)
         divisor = np.where(divisor > 0, divisor, np.nan)
-        values = self.values / divisor
-        spread = None if self.spread is None else self.spread / divisor
+        values, slope = self.values / divisor, 1 / divisor
+        if divides and white and white.interval is not None and interval is not None:
+            doubt = replace(white, values=white.interval).at(self.wavelengths, bands)
+            interval = np.hypot(interval, values * doubt)
         if scaling == "absorbance":
             positive = np.where(values > 0, values, np.nan)
-            values, spread = (
-                -np.log10(positive),
-                None if spread is None else spread / positive / np.log(10),
-            )
-        return replace(self, values=values, spread=spread)
+            values, slope = -np.log10(positive), slope / positive / np.log(10)
+        spread, interval = (None if e is None else e * slope for e in (self.spread, interval))
+        quantity = scaling if divides else f"{self.quantity.removesuffix(' (a.u.)')} ({scaling})"
+        return replace(self, values=values, spread=spread, interval=interval, quantity=quantity)
+
+
+def as_json(values: Floats) -> list[float | None]:
+    """With None for what is missing, which `numpy.array` turns back into NaN."""
+    return [each if np.isfinite(each) else None for each in values.tolist()]
+
+
+def common_axis(spectra: Sequence[Spectrum]) -> str:
+    """The label of the axis that spectra share."""
+    if len({spectrum.wavelengths is None for spectrum in spectra}) > 1:
+        raise InputError("Spectra with and without wavelengths cannot share a table or figure.")
+    return "band" if spectra[0].wavelengths is None else "wavelength (nm)"
 
 
 def resample(cube: Cube, wavelengths: Floats) -> Cube:
@@ -88,11 +136,19 @@ def resample(cube: Cube, wavelengths: Floats) -> Cube:
             f"The cube covers {own.min():g} to {own.max():g} nm, so it cannot be resampled to "
             f"{wavelengths.min():g} to {wavelengths.max():g} nm."
         )
-    bands = [
-        np.tensordot(weights[weights > 0], cube.data[..., weights > 0, :, :], (0, -3))
-        for weights in resampling_matrix(own, wavelengths)
-    ]
-    return replace(cube, data=np.stack(bands, -3), wavelengths=wavelengths, band_names=None)
+    matrix = resampling_matrix(own, wavelengths)
+
+    def mixed(data: Array) -> Floats:
+        bands = [np.tensordot(row[row > 0], data[..., row > 0, :, :], (0, -3)) for row in matrix]
+        return np.stack(bands, -3)
+
+    # The errors of neighbouring bands go together, so mixing them does not narrow the 90% band.
+    interval = None if cube.interval is None else mixed(cube.interval)
+    stale = SCENE_SPECTRA, VIEW
+    return replace(
+        cube, data=mixed(cube.data), wavelengths=wavelengths, band_names=None, interval=interval,
+        provenance={key: value for key, value in cube.provenance.items() if key not in stale},
+    )  # fmt: skip
 
 
 def measured_bands(cube: Array) -> Flags:
@@ -102,13 +158,6 @@ def measured_bands(cube: Array) -> Flags:
         [doubt and np.isnan(cube[..., band, :, :]).all() for band, doubt in enumerate(corner)], bool
     )
     return ~missing | missing.all()
-
-
-def label_spectra(cube: Array, labels: Array) -> tuple[Array, Floats, Floats]:
-    """Each label above 0, with its pixels' mean and standard deviation ``(labels, bands)``."""
-    where = np.flatnonzero(labels > 0)
-    names, members = np.unique(labels.ravel()[where], return_inverse=True)
-    return names, *grouped_spectra(cube, where, members, len(names))
 
 
 def grouped_spectra(cube: Array, where: Array, groups: Array, count: int) -> tuple[Floats, Floats]:

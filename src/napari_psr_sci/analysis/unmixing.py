@@ -2,16 +2,118 @@
 
 from __future__ import annotations
 
+import zlib
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
-from napari_psr_sci.analysis.spectra import Spectrum, measured_bands, spectral_angle
+from napari_psr_sci.analysis.spectra import Spectrum, as_json, measured_bands, spectral_angle
 from napari_psr_sci.core.arrays import Array, Floats
+from napari_psr_sci.core.cube import SCENE_SPECTRA, Cube
 from napari_psr_sci.errors import InputError
+from napari_psr_sci.progress import Job, Progress, finish
 
 MOST_SPECTRA = 16
 _CHUNK = 1 << 16
+PURE_DIAMETER = 3
+"""Of the discs that `purest_places` judges, in pixels."""
+
+
+def abundance_maps(cube: Cube, spectra: Sequence[Spectrum]) -> Cube:
+    """Explain each pixel as a non-negative mix of known spectra, by least squares.
+
+    Parameters
+    ----------
+    cube : Cube
+        One cube, or a stack.
+    spectra : sequence of Spectrum
+        Up to 16, at any wavelengths. Only the bands that they all cover count.
+
+    Returns
+    -------
+    Cube
+        One named channel a spectrum, in which 1 is the spectrum as given. The last channel,
+        ``"residual"``, is the RMS of what is left over, in the cube's units.
+
+    Examples
+    --------
+    >>> dyes = [Spectrum(name, None, np.eye(3)[band]) for band, name in enumerate("ab")]
+    >>> maps = abundance_maps(Cube(np.array([2.0, 5, 0]).reshape(3, 1, 1)), dyes)
+    >>> maps.band_names, maps.data.ravel().tolist()
+    (('a', 'b', 'residual'), [2.0, 5.0, 0.0])
+    """
+    return finish(unmixing(cube, spectra))
+
+
+def unmixing(cube: Cube, spectra: Sequence[Spectrum]) -> Job[Cube]:
+    """`abundance_maps`, frame by frame."""
+    frames, names = cube.frames(), [each.name for each in spectra]
+    maps = np.empty((len(frames), len(spectra) + 1, *cube.data.shape[-2:]), np.float32)
+    for index, frame in enumerate(frames):
+        yield Progress(index / len(frames), "Unmixing")
+        maps[index, :-1], maps[index, -1] = unmix(np.asarray(frame.data), cube.wavelengths, spectra)
+    kept = {
+        key: cube.provenance[key] for key in ("warnings", "time_unit") if key in cube.provenance
+    }
+    provenance = kept | {"quantity": "abundance", "into": names, "cube_crc32": _checksum(cube)}
+    provenance["spectra"] = [as_json(e.at(cube.wavelengths, cube.data.shape[-3])) for e in spectra]
+    data = maps if cube.data.ndim == 4 else maps[0]
+    return Cube(data, None, cube.pixel_size, provenance, cube.time_step, (*names, "residual"))
+
+
+def components(maps: Cube, wavelengths: Floats | None) -> list[Spectrum]:
+    """The spectra that abundance maps were made with, at the bands of their cube."""
+    rows = zip(maps.provenance["into"], maps.provenance["spectra"], strict=True)
+    return [Spectrum(name, wavelengths, np.array(values, float)) for name, values in rows]
+
+
+def unmixed_from(maps: Cube, cube: Cube) -> bool:
+    return maps.provenance.get("cube_crc32") == _checksum(cube)
+
+
+def purest_places(cube: Cube, count: int) -> list[tuple[int, int]]:
+    """The (y, x) whose spectra best span all the others, by successive projection (Araújo 2001).
+
+    If a reconstruction fitted the scene's spectra, only mixes of those are considered. The
+    places are in the order of their spectra's peaks.
+    """
+    from scipy import ndimage
+
+    bands, shape = measured_bands(cube.data), cube.data.shape[-2:]
+    data = np.nan_to_num(np.asarray(cube.data, np.float32)[bands])
+    pixels = ndimage.uniform_filter(data, (1, PURE_DIAMETER, PURE_DIAMETER)).reshape(len(data), -1)
+    # Purity is a matter of a spectrum's shape, but a dark pixel's shape is only noise.
+    totals = np.abs(pixels).sum(0)
+    pixels /= totals + 0.25 * np.quantile(totals, 0.99) + 1e-30
+    if len(fitted := scene_spectra(cube.provenance, len(bands))) >= count:
+        pixels = np.linalg.qr(np.nan_to_num(fitted[:, bands]).T)[0].T.astype(np.float32) @ pixels
+    rim = np.pad(np.zeros(np.maximum(np.subtract(shape, 4), 0), bool), 2, constant_values=True)
+    if min(shape) > 4:
+        pixels[:, rim.ravel()] = 0
+    places, floor = [], 1e-8 * np.square(pixels).sum(0).max()
+    for _ in range(count):
+        squares = np.einsum("bp,bp->p", pixels, pixels)
+        if squares[best := int(squares.argmax())] <= floor:
+            break
+        places.append(divmod(best, shape[1]))
+        direction = pixels[:, best] / np.sqrt(squares[best])
+        pixels -= np.outer(direction, direction @ pixels)
+    return sorted(places, key=lambda place: data[:, *place].argmax())
+
+
+def scene_spectra(provenance: dict[str, Any], bands: int) -> Floats:
+    """``(count, band)``: those that the cube's reconstruction fitted. There may be none."""
+    fitted = np.array(provenance.get(SCENE_SPECTRA, []), float)
+    return fitted if fitted.shape[1:] == (bands,) else np.empty((0, bands))
+
+
+def _checksum(cube: Cube) -> int:
+    """Of the values in single precision, which a change of number type on saving leaves alone."""
+    checksum = 0
+    for frame in cube.frames():
+        checksum = zlib.crc32(np.ascontiguousarray(frame.data, "<f4").data, checksum)
+    return checksum
 
 
 def angle_map(cube: Array, wavelengths: Floats | None, reference: Spectrum) -> Floats:

@@ -8,7 +8,15 @@ from typing import Annotated
 
 import typer
 
-from napari_psr_sci.cli import benchmarking, cubes, doctor, models, reconstruction, training
+from napari_psr_sci.cli import (
+    analysing,
+    benchmarking,
+    cubes,
+    doctor,
+    models,
+    reconstruction,
+    training,
+)
 from napari_psr_sci.errors import explain
 from napari_psr_sci.reconstruction import memory
 
@@ -41,6 +49,8 @@ for command in (
     cubes.evaluate,
     cubes.convert,
     cubes.fill,
+    analysing.unmix,
+    analysing.spectra,
     training.train,
     training.adapt,
     benchmarking.benchmark,

@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 import json
-import math
 from dataclasses import replace
 from pathlib import Path
 from statistics import fmean
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 from typer import Argument, Option
@@ -19,13 +18,13 @@ if TYPE_CHECKING:
     from napari_psr_sci.core.cube import Cube
 
 _CubeFile = Annotated[str, Argument(help="A file, or a folder of band images.")]
-_CubeWavelengths = Annotated[
+CubeWavelengths = Annotated[
     str | None,
     Option(
         metavar="NM", help="The cube's own, such as 400-700, if its file has none or wrong ones."
     ),
 ]
-_BandAxis = Annotated[
+BandAxis = Annotated[
     str | None,
     Option(metavar="AXIS", help="The stored axis of the bands: first, last, or its number from 0."),
 ]
@@ -37,8 +36,8 @@ def simulate(
     mask: Annotated[
         str | None, Option(metavar="FILE", help="Default: a random binary mask.")
     ] = None,
-    cube_wavelengths: _CubeWavelengths = None,
-    band_axis: _BandAxis = None,
+    cube_wavelengths: CubeWavelengths = None,
+    band_axis: BandAxis = None,
     wavelengths: shared.Wavelengths = None,
     bands: shared.Bands = None,
     step: shared.Step = None,
@@ -55,7 +54,9 @@ def simulate(
     from napari_psr_sci.core.arrays import describe_shape
 
     io.check_output(output, (".mat",), [cube, mask], overwrite)
-    scene = io.read_cube(cube, "truth", band_axis=_axis(band_axis), wavelengths=cube_wavelengths)
+    scene = io.read_cube(
+        cube, "truth", band_axis=axis_number(band_axis), wavelengths=cube_wavelengths
+    )
     capture = api.simulate(
         scene, mask, wavelengths=wavelengths, bands=bands,
         step=step, shifts=shared.numbers(shifts, "--shifts"), direction=direction,
@@ -80,7 +81,7 @@ def evaluate(
     peak: Annotated[
         float | None, Option(help="Default: 1, or the truth's maximum if not 0.1 to 1.")
     ] = None,
-    band_axis: _BandAxis = None,
+    band_axis: BandAxis = None,
     mask: Annotated[str | None, Option(metavar="FILE", help="For a folder of scenes.")] = None,
     quality: shared.Preset = None,
     model: Annotated[str | None, Option(metavar="FOLDER", help="For a folder of scenes.")] = None,
@@ -109,7 +110,9 @@ def evaluate(
         raise InputError("Give the ground truth's file as well.")
     else:
         ours, theirs = (
-            io.read_cube(file, key, band_axis=None if stated else _axis(band_axis), guess=False)
+            io.read_cube(
+                file, key, band_axis=None if stated else axis_number(band_axis), guess=False
+            )
             for file, key in ((cube, "pred"), (truth or cube, "truth"))
             for stated in [io.inspect(io.locate(file)[0]).axes_known]
         )
@@ -125,9 +128,7 @@ def evaluate(
         typer.echo(
             f"Warning: {100 * missing:.3g}% of the values are missing, and left out.", err=True
         )
-    # JSON has no infinity, which is the PSNR of equal cubes.
-    finite = [{k: v if math.isfinite(v) else None for k, v in row.items()} for row in (mean, *rows)]
-    text = json.dumps({**finite[0], "scenes": finite[1:], "convention": convention}, indent=2)
+    text = as_json({**mean, "scenes": rows, "convention": convention})
     if str(report) == "-":
         typer.echo(text)
         return
@@ -154,8 +155,8 @@ def convert(
     bands: Annotated[
         int | None, Option(min=1, help="How many bands a range has. Default: as many as the cube.")
     ] = None,
-    cube_wavelengths: _CubeWavelengths = None,
-    band_axis: _BandAxis = None,
+    cube_wavelengths: CubeWavelengths = None,
+    band_axis: BandAxis = None,
     overwrite: shared.Overwrite = False,
 ) -> None:
     """Write a cube in another format or at other wavelengths, or its colour picture as PNG."""
@@ -164,7 +165,7 @@ def convert(
 
     io.check_output(output, (*io.CUBE_SUFFIXES, ".png"), [cube], overwrite)
     found = io.read_cube(
-        cube, band_axis=_axis(band_axis), wavelengths=cube_wavelengths, guess=not wavelengths
+        cube, band_axis=axis_number(band_axis), wavelengths=cube_wavelengths, guess=not wavelengths
     )
     if wavelengths or bands:
         found = _at_wavelengths(found, wavelengths, bands)
@@ -208,7 +209,7 @@ def fill(
         str, Argument(help="An image that is not 0 where the cube is to be filled.")
     ],
     output: Annotated[Path, Option("--output", "-o", help="Ends in .ome.tif, .mat, .hdr or .npy.")],
-    band_axis: _BandAxis = None,
+    band_axis: BandAxis = None,
     seed: Annotated[int, Option()] = 0,
     device: shared.Where = "auto",
     overwrite: shared.Overwrite = False,
@@ -219,17 +220,23 @@ def fill(
     io.check_output(output, io.CUBE_SUFFIXES, [cube, painted], overwrite)
     from napari_psr_sci import api
 
-    found = io.read_cube(cube, "pred", band_axis=_axis(band_axis))
+    found = io.read_cube(cube, "pred", band_axis=axis_number(band_axis))
+    found = replace(found, interval=None, uncertainty=None)
     io.write_cube(output, api.fill(found, painted, seed=seed, device=device))
     typer.echo(f"Wrote {output}")
 
 
-def _axis(text: str | None) -> int | None:
+def axis_number(text: str | None) -> int | None:
     """In a stack, the first axis that could hold the bands is the one after the frames."""
     try:
         return None if text is None else {"first": -3, "last": -1}.get(text.lower()) or int(text)
     except ValueError:
         raise InputError(f"--band-axis takes first, last or a number; got {text!r}.") from None
+
+
+def as_json(figures: dict[str, Any]) -> str:
+    """With null for NaN, and for infinity, which is the PSNR of equal cubes."""
+    return json.dumps(json.loads(json.dumps(figures), parse_constant=lambda _: None), indent=2)
 
 
 def _table(labels: list[str], rows: list[dict[str, float]]) -> str:

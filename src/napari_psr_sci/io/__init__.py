@@ -13,6 +13,8 @@ from napari_psr_sci.io._captures import (
 )
 from napari_psr_sci.io._contents import Contents, grey
 from napari_psr_sci.io._entry import Entry
+from napari_psr_sci.io._exports import write_measured, write_spectra
+from napari_psr_sci.io._figure import FIGURE_SUFFIXES, write_figure
 from napari_psr_sci.io._formats import (
     CUBE_SUFFIXES,
     cube_files,
@@ -25,21 +27,26 @@ from napari_psr_sci.io._formats import (
 from napari_psr_sci.io._outputs import check_empty, check_output, discard_drafts, spare_inputs
 from napari_psr_sci.io._paths import PathLike, atomic, locate, stem, visible
 from napari_psr_sci.io._profile import PROFILE_SUFFIX, read_profile, write_profile
+from napari_psr_sci.io._regions import read_regions, write_regions
 from napari_psr_sci.io._sensor_frames import with_nearby_frames
-from napari_psr_sci.io._table import read_spectra, write_spectra
+from napari_psr_sci.io._table import read_spectra
 from napari_psr_sci.io._units import nanometres
+from napari_psr_sci.io._work import Work, cubes_in, read_work, work_files, write_work
 
 __all__ = [
     "CUBE_SUFFIXES",
+    "FIGURE_SUFFIXES",
     "PROFILE_SUFFIX",
     "Contents",
     "Entry",
     "InputWarning",
     "PathLike",
+    "Work",
     "atomic",
     "check_empty",
     "check_output",
     "cube_files",
+    "cubes_in",
     "discard_drafts",
     "fitting_masks",
     "grey",
@@ -52,7 +59,9 @@ __all__ = [
     "read_image",
     "read_instrument",
     "read_profile",
+    "read_regions",
     "read_spectra",
+    "read_work",
     "readable",
     "reading",
     "spare_inputs",
@@ -60,9 +69,14 @@ __all__ = [
     "stored_geometry",
     "visible",
     "with_nearby_frames",
+    "work_files",
     "write_capture",
     "write_cube",
+    "write_figure",
+    "write_measured",
     "write_picture",
     "write_profile",
+    "write_regions",
     "write_spectra",
+    "write_work",
 ]

@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 
 from napari_psr_sci.core.arrays import Array, Floats, check_size, describe_shape
-from napari_psr_sci.core.cube import Cube
+from napari_psr_sci.core.cube import Cube, error_shapes
 from napari_psr_sci.core.notices import GUESSED_BANDS, InputWarning
 from napari_psr_sci.core.wavelengths import TSA
 from napari_psr_sci.errors import InputError, reading
@@ -54,6 +54,10 @@ class Contents:
         The stored value of black, in a file whose lowest value is white.
     warnings : list of str
         What had to be assumed or left out, in sentences.
+    errors : dict of Entry
+        The ``"interval"`` and ``"uncertainty"`` that we saved with a cube. They are no `entries`.
+    time_unit : str
+        The unit in which the file gives its times.
 
     Examples
     --------
@@ -77,6 +81,8 @@ class Contents:
     framed: bool = False
     black: float | None = None
     warnings: list[str] = field(default_factory=list)
+    errors: dict[str, Entry] = field(default_factory=dict)
+    time_unit: str = "s"
 
     def candidates(self, role: Role) -> list[Entry]:
         """The arrays named for a role, or failing those, the unnamed ones whose shape fits it."""
@@ -164,6 +170,8 @@ class Contents:
         if (text := self.small("psr_sci_provenance")) is not None:
             self.provenance = json.loads(str(text[0]))
             self.exported = self.axes_known = True
+            self.errors = {e.name: e for e in self.entries if e.name in error_shapes(())}
+            self.entries = [each for each in self.entries if each.name not in self.errors]
         return self
 
     def label(self, values: Array, unit: str = "") -> None:
@@ -228,15 +236,31 @@ class Contents:
         if guess and benchmark and self.wavelengths is None and not self.axes_known:
             nm = np.array(TSA)
             notes.append(f"{self.path.name} has no wavelengths. {GUESSED_BANDS}")
+        errors = self.load_errors(data.shape)
+        if len(errors) < len(self.errors):
+            notes.append(f"The errors saved in {self.path.name} do not fit it, and are left out.")
         stored = self.provenance.get("warnings", [])
+        unit = {"time_unit": self.time_unit} if data.ndim == 4 and self.time_unit != "s" else {}
         return Cube(
             data,
             nm,
             self.pixel_size,
-            self.provenance | ({"warnings": [*stored, *notes]} if notes else {}),
+            unit | self.provenance | ({"warnings": [*stored, *notes]} if notes else {}),
             self.time_step if data.ndim == 4 else None,
             names if names and len(names) == bands else None,
+            **errors,
         )
+
+    def load_errors(self, shape: tuple[int, ...]) -> dict[str, Array]:
+        """Those of the saved errors that fit a ``(..., band, y, x)`` cube of this shape."""
+        found = {}
+        for name, entry in self.errors.items():
+            array, wanted = self._load(entry), error_shapes(shape)[name]
+            if name == "interval" and self.bands_last:
+                array = np.moveaxis(array, -1, -3)
+            if array.squeeze().shape == tuple(side for side in wanted if side != 1):
+                found[name] = np.ascontiguousarray(array).reshape(wanted)
+        return found
 
     def announce(self, cube: Cube | None = None) -> None:
         """Issue the warnings that arose in reading the file, or that cube of it."""

@@ -18,6 +18,7 @@ from spectral.io import bilfile, bipfile, bsqfile, envi
 from napari_psr_sci.core.arrays import Array, Floats
 from napari_psr_sci.core.cube import Cube
 from napari_psr_sci.errors import InputError, reading
+from napari_psr_sci.io import _numpy
 from napari_psr_sci.io._contents import Contents
 from napari_psr_sci.io._entry import Entry
 from napari_psr_sci.io._paths import atomic
@@ -28,6 +29,7 @@ Header: TypeAlias = dict[str, Any]
 DATA_SUFFIXES = (".img", ".dat", ".raw", ".bin", ".bsq", ".bil", ".bip", ".cube", ".hyspex", "")
 _LAYOUTS = {"bsq": bsqfile.BsqFile, "bil": bilfile.BilFile, "bip": bipfile.BipFile}
 _PROVENANCE = "psr sci provenance"
+_ERRORS = "psr sci errors"
 _SCALE = "reflectance scale factor"
 _NO_DATA = "data ignore value"
 
@@ -43,6 +45,10 @@ def inspect(path: Path, values: Path | None = None) -> Contents:
     values = values or _data_file(path, header)
     contents.entries.append(Entry("image", shape, partial(_load, path, header, values)))
     contents.provenance = json.loads(header.get(_PROVENANCE, "{}"))
+    if _ERRORS in header and _errors_file(path).is_file():
+        contents.errors = {e.name: e for e in _numpy.inspect_npz(_errors_file(path)).entries}
+    elif _ERRORS in header:
+        contents.warnings.append(f"{_errors_file(path).name} is missing, and with it the 90% band.")
     if _SCALE in header:
         contents.provenance.setdefault("quantity", "reflectance")
     if values.is_file() and (size := values.stat().st_size) > _size(header):
@@ -92,9 +98,21 @@ def write_cube(path: Path, cube: Cube) -> None:
         header["band names"] = [quote(name, safe=" ()[]/:=+") for name in cube.band_names]
     if cube.pixel_size:
         header["pixel size"] = [cube.pixel_size[1] / 1e6, cube.pixel_size[0] / 1e6, "units=Meters"]
+    if errors := cube.errors():
+        header[_ERRORS] = "yes"
     with atomic(path) as text, atomic(own_data_file(path) or path.with_suffix(".img")) as values:
         data.tofile(values)
         envi.write_envi_header(str(text), header)
+        if errors:
+            with atomic(_errors_file(path)) as draft, draft.open("wb") as file:
+                np.savez(file, **errors)
+    if not errors:
+        _errors_file(path).unlink(missing_ok=True)
+
+
+def _errors_file(path: Path) -> Path:
+    """ENVI holds one image, so a cube's errors lie beside it, as NPZ."""
+    return path.with_suffix(".psr-sci-errors")
 
 
 def own_data_file(path: Path) -> Path | None:

@@ -28,7 +28,10 @@ def inspect(path: Path) -> Contents:
 def write_cube(path: Path, cube: Cube) -> None:
     """``img`` is height x width x bands; a stack is ``pred``, frames x height x width x bands."""
     key = "img" if cube.data.ndim == 3 else "pred"
-    write(path, {key: np.moveaxis(cube.data, -3, -1), **labels(cube)})
+    arrays = {key: cube.data, **cube.errors()}
+    for name in arrays.keys() - {"uncertainty"}:
+        arrays[name] = np.moveaxis(arrays[name], -3, -1)
+    write(path, arrays | labels(cube))
 
 
 def labels(cube: Cube) -> dict[str, Any]:

@@ -1,13 +1,15 @@
 """NPY and NPZ files.
 
 NPY has no place for labels, but a file may hold one array after another, of which `numpy.load`
-reads the first. A cube's labels follow it as a second array, of JSON text.
+reads the first. A cube's labels follow it as a second array, of JSON text, and its errors
+follow that.
 """
 
 from __future__ import annotations
 
 import json
 import math
+import os
 import zipfile
 from functools import partial
 from pathlib import Path
@@ -33,7 +35,7 @@ def inspect_npy(path: Path) -> Contents:
             path, [Entry("array", shape, partial(np.load, path, allow_pickle=False))]
         )
         end = file.tell() + math.prod(shape) * dtype.itemsize
-        if not dtype.hasobject and 0 < path.stat().st_size - end < _MOST_LABEL_BYTES:
+        if not dtype.hasobject and path.stat().st_size > end:
             file.seek(end)
             _read_labels(file, contents)
     return contents
@@ -58,10 +60,13 @@ def write_cube(path: Path, cube: Cube) -> None:
         "time_step_s": cube.time_step,
         "band_names": cube.band_names,
         "provenance": cube.provenance,
+        "errors": list(cube.errors()),
     }
     with atomic(path) as draft, draft.open("wb") as file:
         np.save(file, cube.data, allow_pickle=False)
         np.save(file, json.dumps({_LABELS: labels}), allow_pickle=False)
+        for array in cube.errors().values():
+            np.save(file, array, allow_pickle=False)
 
 
 def _read_labels(file: IO[bytes], contents: Contents) -> None:
@@ -69,7 +74,8 @@ def _read_labels(file: IO[bytes], contents: Contents) -> None:
     if file.read(len(npy.MAGIC_PREFIX)) != npy.MAGIC_PREFIX:
         return
     file.seek(start)
-    if _header(file)[2].kind != "U":
+    shape, _, dtype = _header(file)
+    if dtype.kind != "U" or math.prod(shape) * dtype.itemsize > _MOST_LABEL_BYTES:
         return
     file.seek(start)
     text = str(npy.read_array(file, allow_pickle=False))
@@ -80,6 +86,17 @@ def _read_labels(file: IO[bytes], contents: Contents) -> None:
         contents.band_names = labels["band_names"] and tuple(labels["band_names"])
         contents.time_step, contents.provenance = labels["time_step_s"], labels["provenance"]
         contents.exported = contents.axes_known = True
+        for name in labels.get("errors", ()):
+            load = partial(_load_at, contents.path, file.tell())
+            shape, _, dtype = _header(file)
+            contents.errors[name] = Entry(name, shape, load)
+            file.seek(math.prod(shape) * dtype.itemsize, os.SEEK_CUR)
+
+
+def _load_at(path: Path, offset: int) -> Array:
+    with path.open("rb") as file:
+        file.seek(offset)
+        return npy.read_array(file, allow_pickle=False)
 
 
 def _header(file: IO[bytes]) -> tuple[tuple[int, ...], bool, np.dtype[Any]]:

@@ -6,7 +6,6 @@ import csv
 import math
 import re
 from bisect import bisect
-from collections import Counter
 from collections.abc import Sequence
 from itertools import zip_longest
 from pathlib import Path
@@ -16,18 +15,17 @@ import numpy as np
 from napari_psr_sci.analysis.spectra import Spectrum
 from napari_psr_sci.core.arrays import Floats
 from napari_psr_sci.errors import InputError, reading
-from napari_psr_sci.io._paths import PathLike, atomic, locate
+from napari_psr_sci.io._exports import INTERVAL, SPREAD
+from napari_psr_sci.io._paths import PathLike, locate
 from napari_psr_sci.io._units import mislabelled, nanometres, unit_in
 
 _MOST_BYTES = 50_000_000
-_SPREAD = " (sd)"
 _MISSING = ("", "nan", "na", "n/a", "#n/a", "#div/0!", "#value!", "#num!", "null", "none", "-")
 _WAVELENGTH = re.compile("wave|wellenl|lambda|λ|energy|frequency", re.IGNORECASE)
 _AXIS = re.compile(
     rf"{_WAVELENGTH.pattern}|^\W*(nm|[µμu]m|å|ev|1/cm|cm\W*1)\W*(\.\d+)?$", re.IGNORECASE
 )
 _NEEDS_UNIT = re.compile(r"energy|frequency|time|pixel|(\(|\[)\s*(s|ms|hz|kev|mev)\s*(\)|\])", re.I)
-_FORMULA = "=+-@\t\r\n"
 
 
 def read_spectra(source: PathLike) -> list[Spectrum]:
@@ -72,7 +70,7 @@ def read_spectra(source: PathLike) -> list[Spectrum]:
         c
         for c in used
         if c not in axes
-        and not names[c].endswith(_SPREAD)
+        and not names[c].endswith((SPREAD, INTERVAL))
         and (c > first or (names[c] and not np.all(np.abs(np.diff(table[:, c])) == 1)))
     ]
     spectra: list[Spectrum] = []
@@ -87,54 +85,6 @@ def read_spectra(source: PathLike) -> list[Spectrum]:
     if not spectra:
         raise InputError(f"{path.name} has wavelengths, but no values beside them.")
     return spectra
-
-
-def write_spectra(path: PathLike, spectra: Sequence[Spectrum]) -> None:
-    """Write each spectrum, and its spread if it has one. Cells outside its bands are empty.
-
-    Parameters
-    ----------
-    path : str or path
-        The CSV file. An old one is replaced.
-    spectra : sequence of Spectrum
-        All with wavelengths in nm, or all without.
-
-    Examples
-    --------
-    >>> write_spectra("dye.csv", [Spectrum("dye", np.array([450, 500.0]), np.array([1, 0.5]))])
-    >>> Path("dye.csv").read_text("utf-8-sig").split("\\n")[:2]
-    ['"wavelength (nm)","dye"', '450.0,1.0']
-    """
-    if not spectra:
-        raise InputError("There are no spectra to export.")
-    if len({spectrum.wavelengths is None for spectrum in spectra}) > 1:
-        raise InputError("Spectra with and without wavelengths cannot share a table.")
-    header = ["band" if spectra[0].wavelengths is None else "wavelength (nm)"]
-    columns = []
-    for spectrum in spectra:
-        # A spreadsheet would run a cell that starts like a formula.
-        name = f"'{spectrum.name}" if spectrum.name.lstrip(" ")[:1] in _FORMULA else spectrum.name
-        for label, values in ((name, spectrum.values), (name + _SPREAD, spectrum.spread)):
-            if values is not None:
-                header.append(label)
-                columns.append(dict(zip(_row_keys(spectrum), values.tolist(), strict=True)))
-    with atomic(Path(path)) as draft, draft.open("w", encoding="utf-8-sig", newline="") as file:
-        csv.writer(file, quoting=csv.QUOTE_ALL).writerow(header)
-        rows = (
-            [x[0], *(column.get(x, math.nan) for column in columns)]
-            for x in sorted(set().union(*columns))
-        )
-        csv.writer(file).writerows([v if math.isfinite(v) else "" for v in row] for row in rows)
-
-
-def _row_keys(spectrum: Spectrum) -> list[tuple[float, int]]:
-    """Each wavelength, and how often it has come, so that one which repeats gets two rows."""
-    seen: Counter[float] = Counter()
-    keys = []
-    for nm in spectrum.axis.tolist():
-        seen[nm] += 1
-        keys.append((nm, seen[nm]))
-    return keys
 
 
 def _is_axis(name: str, unit: str, values: Floats) -> bool:

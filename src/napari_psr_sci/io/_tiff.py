@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import re
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -13,13 +14,16 @@ import numpy as np
 import tifffile
 
 from napari_psr_sci.core.arrays import Array
-from napari_psr_sci.core.cube import Cube
+from napari_psr_sci.core.cube import SECONDS, Cube
 from napari_psr_sci.io._contents import Contents, grey
 from napari_psr_sci.io._entry import Entry
 from napari_psr_sci.io._paths import atomic
 from napari_psr_sci.io._units import nanometres, unit_in
 
-_SECONDS = {"h": 3600, "hr": 3600, "min": 60, "s": 1, "sec": 1, "ms": 1e-3, "µs": 1e-6, "ns": 1e-9}
+_SPELLINGS = {"hr": "h", "hour": "h", "sec": "s", "msec": "ms"}
+_ERRORS = {"interval": "90% band", "uncertainty": "expected error"}
+"""The names of the images that follow a cube."""
+_MOST_CLASSIC_BYTES = 2**32 - 2**25
 _PROVENANCE = "psr_sci_provenance"
 
 
@@ -49,10 +53,22 @@ def inspect(path: Path) -> Contents:
 
 
 def write_cube(path: Path, cube: Cube) -> None:
-    metadata: dict[str, Any] = {
-        "axes": "TCYX"[-cube.data.ndim :],
-        "Description": json.dumps({_PROVENANCE: cube.provenance}),
-    }
+    errors = cube.errors()
+    images = [(cube.data, _metadata(cube) | {"Name": cube.provenance.get("quantity", "cube")})]
+    images[0][1]["Description"] = json.dumps({_PROVENANCE: cube.provenance})
+    for name, array in errors.items():
+        if name == "uncertainty":
+            array = array[..., None, :, :]
+        labelled = cube if name == "interval" else replace(cube, wavelengths=None, band_names=None)
+        images.append((array, _metadata(labelled) | {"Name": _ERRORS[name]}))
+    big = sum(array.nbytes for array, _ in images) > _MOST_CLASSIC_BYTES
+    with atomic(path) as draft, tifffile.TiffWriter(draft, bigtiff=big, ome=True) as file:
+        for array, metadata in images:
+            file.write(array, photometric="minisblack", metadata=metadata)
+
+
+def _metadata(cube: Cube) -> dict[str, Any]:
+    metadata: dict[str, Any] = {"axes": "TCYX"[-cube.data.ndim :]}
     if cube.band_names:
         metadata["Channel"] = {"Name": list(cube.band_names)}
     if cube.wavelengths is not None:
@@ -65,8 +81,7 @@ def write_cube(path: Path, cube: Cube) -> None:
         metadata["PhysicalSizeY"], metadata["PhysicalSizeX"] = cube.pixel_size
     if cube.time_step and cube.data.ndim == 4:
         metadata["TimeIncrement"] = cube.time_step
-    with atomic(path) as draft:
-        tifffile.imwrite(draft, cube.data, ome=True, photometric="minisblack", metadata=metadata)
+    return metadata
 
 
 def _order(axes: str, shape: tuple[int, ...]) -> list[int]:
@@ -141,8 +156,9 @@ def _read_imagej(metadata: dict[str, Any], page: tifffile.TiffPage, contents: Co
     if unit := unit_in(str(metadata.get("unit", "")).replace("\\u00B5", "µ")):
         x, y = (unit[0] / 1e3 / per_unit for per_unit in page.resolution)
         contents.pixel_size = y, x
-    step = metadata.get("finterval", 0) * _SECONDS.get(metadata.get("tunit", "s"), 0)
-    contents.time_step = step or None
+    time_unit = metadata.get("tunit", "s")
+    contents.time_unit = _SPELLINGS.get(time_unit, time_unit)
+    contents.time_step = metadata.get("finterval", 0) * SECONDS.get(contents.time_unit, 0) or None
 
 
 def _read_ome(xml: str, contents: Contents) -> None:
@@ -156,12 +172,18 @@ def _read_ome(xml: str, contents: Contents) -> None:
         contents.label(np.array(nm), "nm")
     contents.name_bands([channel.get("Name", "") for channel in channels])
     contents.time_step = _seconds(pixels, "TimeIncrement") or _plane_interval(pixels)
+    units = pixels.get("TimeIncrementUnit"), *(each.get("DeltaTUnit") for each in pixels)
+    contents.time_unit = next(filter(None, units), "s")
     y, x = (_length(pixels, f"PhysicalSize{axis}", "µm") for axis in "YX")
     contents.pixel_size = (y, x) if y and x else None
     description = root.findtext("{*}Image/{*}Description") or ""
     if description.startswith(f'{{"{_PROVENANCE}"'):
         contents.provenance = json.loads(description)[_PROVENANCE]
         contents.exported = True
+        names = (image.get("Name", "") for image in root.findall("{*}Image"))
+        images = dict(zip(names, contents.entries, strict=False))
+        contents.errors = {key: images[name] for key, name in _ERRORS.items() if name in images}
+        contents.entries = [e for e in contents.entries if e not in contents.errors.values()]
 
 
 def _length(element: ElementTree.Element, name: str, unit: str) -> float:
@@ -171,7 +193,7 @@ def _length(element: ElementTree.Element, name: str, unit: str) -> float:
 
 
 def _seconds(element: ElementTree.Element, name: str) -> float:
-    return float(element.get(name, 0)) * _SECONDS.get(element.get(f"{name}Unit", "s"), 0)
+    return float(element.get(name, 0)) * SECONDS.get(element.get(f"{name}Unit", "s"), 0)
 
 
 def _plane_interval(pixels: ElementTree.Element) -> float | None:

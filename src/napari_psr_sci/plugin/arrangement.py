@@ -50,9 +50,13 @@ def rearrange(viewer: ViewerModel) -> None:
             [(own_axes(layer.data, layer.metadata), options, "image")], viewer
         )
         if data.shape != layer.data.shape:
-            layer.metadata, layer.data = options["metadata"], data
+            # Until the data follow, the new record does not describe them.
+            with layer.events.metadata.blocker():
+                layer.metadata = options["metadata"]
+            layer.data = data
             for name in ("scale", "translate", "units", "axis_labels"):
                 setattr(layer, name, options[name])
+            layer.events.metadata()
 
 
 def plane_options(layer: Layer, corner: tuple[int, int] = (0, 0)) -> dict[str, Any]:
@@ -69,6 +73,8 @@ def plane_options(layer: Layer, corner: tuple[int, int] = (0, 0)) -> dict[str, A
 
 def _arranged(layer: LayerData, bands: int, sliders: list[Axis]) -> LayerData:
     data, options, kind = layer
+    if kind != "image":
+        return layer
     record = record_of(options["metadata"])
     plane = data.shape[-3:] if record["role"] == "colour" else data.shape[-2:]
     own = data.shape[: data.ndim - len(plane)]

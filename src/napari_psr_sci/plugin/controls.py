@@ -8,18 +8,28 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from magicgui.widgets import ComboBox, Container, Label, LineEdit, PushButton
-from qtpy.QtCore import Qt, QTimer
-from qtpy.QtWidgets import QComboBox, QFileDialog, QFrame, QLabel, QMessageBox, QScrollArea, QWidget
+from qtpy.QtCore import QEvent, QObject, Qt
+from qtpy.QtWidgets import (
+    QAbstractSpinBox,
+    QApplication,
+    QComboBox,
+    QFileDialog,
+    QFrame,
+    QLabel,
+    QMessageBox,
+    QScrollArea,
+    QSlider,
+    QWidget,
+)
 from superqt import QCollapsible
 
 from napari_psr_sci.errors import InputError, explain
+from napari_psr_sci.plugin.docking import dock_spectrum as dock_spectrum
 
 if TYPE_CHECKING:
     from napari.components import ViewerModel
     from napari.layers import Layer
 
-PLUGIN = "napari-psr-sci"
-_LAYOUT_MS = 100
 _ERROR_STYLE = "border-left: 3px solid #e5484d; padding-left: 5px;"
 
 
@@ -36,11 +46,19 @@ class Message(Label):
         policy.setVerticalPolicy(policy.Policy.Preferred)
         self.native.setSizePolicy(policy)
         self.is_error = False
+        self._standing = ""
 
     def say(self, text: str, error: bool = False) -> None:
         if error != self.is_error:
             self.native.setStyleSheet(_ERROR_STYLE if error else "")
         self.value, self.is_error = text, error
+        if not error:
+            self._standing = text
+
+    def dismiss(self) -> None:
+        """Take an error away, and bring back what it replaced."""
+        if self.is_error:
+            self.say(self._standing)
 
     @contextmanager
     def catching(self) -> Iterator[None]:
@@ -54,7 +72,7 @@ class Message(Label):
         """A button whose failures appear here."""
 
         def press() -> None:
-            self.say("")
+            self.dismiss()
             with self.catching():
                 action()
 
@@ -158,7 +176,29 @@ def scrolling(*parts: QWidget) -> QScrollArea:
     area = QScrollArea(widgetResizable=True)
     area.setFrameShape(QFrame.Shape.NoFrame)
     area.setWidget(column)
+    pass_wheel_on(column)
     return area
+
+
+class _WheelFilter(QObject):  # type: ignore[misc]
+    def eventFilter(self, control: QWidget, event: QEvent) -> bool:
+        if event.type() != QEvent.Type.Wheel:
+            return False
+        while control is not None and not isinstance(control, QScrollArea):
+            control = control.parentWidget()
+        if control is not None:
+            QApplication.sendEvent(control.verticalScrollBar(), event)
+        event.accept()
+        return True
+
+
+def pass_wheel_on(panel: QWidget) -> None:
+    """Let the mouse wheel scroll a panel, and not change the menu or number under the pointer."""
+    wheel = _WheelFilter(panel)
+    for kind in (QComboBox, QAbstractSpinBox, QSlider):
+        for control in panel.findChildren(kind):
+            control.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
+            control.installEventFilter(wheel)
 
 
 def ask_to_open(parent: QWidget, title: str, kinds: str) -> str:
@@ -178,21 +218,3 @@ def ask_to_save(parent: QWidget, title: str, kinds: dict[str, str]) -> str:
         answer = QMessageBox.question(parent, title, "A file of that name exists. Replace it?")
         return str(path) if answer == QMessageBox.StandardButton.Yes else ""
     return str(path)
-
-
-def dock_spectrum(viewer: ViewerModel) -> None:
-    """Open the Spectrum widget under the canvas, if there is a window and it is not open yet."""
-    window = getattr(viewer, "window", None)
-    if window and not any(
-        type(each).__name__ == "SpectrumWidget" for each in window.dock_widgets.values()
-    ):
-        dock, _ = window.add_plugin_dock_widget(PLUGIN, "Spectrum")
-        main = dock.parent()
-        main.setCorner(Qt.Corner.BottomLeftCorner, Qt.DockWidgetArea.LeftDockWidgetArea)
-        main.setCorner(Qt.Corner.BottomRightCorner, Qt.DockWidgetArea.RightDockWidgetArea)
-        main.addDockWidget(Qt.DockWidgetArea.BottomDockWidgetArea, dock)
-        main.resizeDocks([dock], [main.height() // 3], Qt.Orientation.Vertical)
-        # The canvas shrinks once the layout has settled, which would crop the picture.
-        settled = QTimer(dock, singleShot=True)
-        settled.timeout.connect(viewer.fit_to_view)
-        settled.start(_LAYOUT_MS)

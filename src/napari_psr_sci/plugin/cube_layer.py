@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -11,13 +12,15 @@ import numpy as np
 from napari_psr_sci import io
 from napari_psr_sci.analysis.spectra import Spectrum
 from napari_psr_sci.core.arrays import Array, Floats
-from napari_psr_sci.core.cube import Cube
+from napari_psr_sci.core.cube import SECONDS, VIEW, Cube, error_shapes, quantity_of
 from napari_psr_sci.errors import InputError
-from napari_psr_sci.plugin.layer_data import band_axis, own_axes, record_of, stated
+from napari_psr_sci.plugin.layer_data import SHARED, band_axis, own_axes, record_of, stated
 
 if TYPE_CHECKING:
     from napari.components import ViewerModel
     from napari.layers import Image, Layer
+
+_VIEW = "psr_sci_view"
 
 
 def could_be_cube(layer: Layer) -> bool:
@@ -63,19 +66,35 @@ def sampling(
     return size, float(times[0].m_as("second")) if times else labels.get("time_step")
 
 
+def time_unit(metadata: Mapping[str, Any], units: Sequence[Any]) -> dict[str, str]:
+    """A layer's unit of time as an entry of a provenance, unless that is the second."""
+    own = [] if record_of(metadata) else [f"{unit:~}" for unit in units[:-2]]
+    unit = next(filter(SECONDS.__contains__, own), stated(metadata).get("time_unit", "s"))
+    return {} if unit == "s" else {"time_unit": unit}
+
+
 def labelled_cube(
     data: Array, metadata: dict[str, Any], scale: Sequence[float], units: Sequence[Any]
 ) -> Cube:
-    """A layer's ``(..., band, y, x)`` values with all its labels."""
+    """A layer's ``(..., band, y, x)`` values with all its labels, and its errors if they fit."""
     (size, time_step), labels = sampling(metadata, scale, units), stated(metadata)
     names, bands = labels.get("band_names"), data.shape[-3]
+    provenance = labels.get("provenance", {}) | time_unit(metadata, units)
+    if _VIEW in metadata:
+        provenance[VIEW] = provenance.get(VIEW, {}) | metadata[_VIEW]
+    errors = {
+        name: labels[name].reshape(shape)
+        for name, shape in error_shapes(data.shape).items()
+        if name in labels and labels[name].size == math.prod(shape)
+    }
     return Cube(
         data,
         stated_wavelengths(metadata, bands),
         size,
-        labels.get("provenance", {}),
+        provenance,
         time_step if data.ndim == 4 else None,
         names if names and len(names) == bands else None,
+        **errors,
     )
 
 
@@ -131,8 +150,16 @@ class CubeLayer:
         return slider_indices(self.layer, self.viewer)[self.axis]
 
     @property
+    def provenance(self) -> dict[str, Any]:
+        return dict(stated(self.layer.metadata).get("provenance", {}))
+
+    @property
     def warnings(self) -> list[str]:
-        return list(stated(self.layer.metadata).get("provenance", {}).get("warnings", []))
+        return list(self.provenance.get("warnings", []))
+
+    @property
+    def quantity(self) -> str:
+        return quantity_of(self.provenance)
 
     @property
     def slider(self) -> int:
@@ -147,6 +174,8 @@ class CubeLayer:
 
     def go_to(self, band: int) -> None:
         world = self.layer.translate[self.axis] + band * self.layer.scale[self.axis]
+        if self.wavelengths is not None and SHARED in self.layer.metadata:
+            world = round(self.wavelengths[band])
         self.viewer.dims.set_point(self.slider, world)
 
     def band_label(self, band: int) -> str:
@@ -157,7 +186,11 @@ class CubeLayer:
 
     def current(self) -> Cube:
         """The cube on show. Its data is as lazy as the layer's."""
-        return self._cube(full_size(self.layer)[self.position])
+        position = self.position
+        cube = self._cube(full_size(self.layer)[position])
+        return (
+            cube if cube.interval is not None else replace(cube, interval=self._interval(position))
+        )
 
     def whole(self) -> Cube:
         """All frames of a stack of ours; of other images, the cube on show."""
@@ -165,24 +198,50 @@ class CubeLayer:
             return self._cube(own_axes(self.layer.data, self.layer.metadata))
         return self.current()
 
+    def over_time(self) -> Cube:
+        """All frames. Another's image has them along its axis of time, or its first other axis."""
+        others = [axis for axis in range(self.layer.ndim - 2) if axis != self.axis]
+        if record_of(self.layer.metadata) or not others:
+            return self.whole()
+        time = next((a for a in others if (1 * self.layer.units[a]).check("[time]")), others[0])
+        index = tuple(slice(None) if a == time else i for a, i in enumerate(self.position))
+        data = full_size(self.layer)[index]
+        return self._cube(data if time < self.axis else data.swapaxes(0, 1))
+
+    def abundances(self) -> Cube | None:
+        """The topmost of the cube's open abundance maps."""
+        records = (record_of(layer.metadata) for layer in reversed(self.viewer.layers))
+        own = (each for each in records if each.get("of") == self.layer.unique_id)
+        return next((each["maps"] for each in own if "maps" in each), None)
+
+    def keep_view(self, view: dict[str, Any]) -> None:
+        """Note how the colour view is drawn, so that it is saved with the cube."""
+        self.layer.metadata[_VIEW] = view
+
     def spectrum_at(self, world: Sequence[float]) -> Spectrum | None:
         """The spectrum of one pixel, with its 90% band if it has one; None outside the cube."""
         data = full_size(self.layer)
         y, x = np.rint(self.layer.world_to_data(world)[-2:]).astype(int).tolist()
         if not (0 <= y < data.shape[-2] and 0 <= x < data.shape[-1]):
             return None
-        position, spread = self.position, None
-        interval = record_of(self.layer.metadata).get("interval")
-        if interval is not None and interval.shape[-2:] == data.shape[-2:]:
-            spread = np.array(interval[(*position[: self.axis + 1], y, x)], float)
+        position = self.position
+        interval = self._interval(position)
+        spread = None if interval is None else np.array(interval[:, y, x], float)
         values = np.array(data[(*position, y, x)], float)
-        return Spectrum(self.layer.name, self.wavelengths, values, spread)
+        return Spectrum(self.layer.name, self.wavelengths, values, spread, spread, self.quantity)
 
     def uncover(self) -> None:
         """Hide the colour views that lie over the cube."""
         for layer in list(self.viewer.layers)[self.viewer.layers.index(self.layer) + 1 :]:
             if record_of(layer.metadata).get("role") == "colour":
                 layer.visible = False
+
+    def _interval(self, position: tuple[int | slice, ...]) -> Floats | None:
+        interval: Floats | None = stated(self.layer.metadata).get("interval")
+        shape = self.layer.data.shape
+        if interval is None or interval.shape != (*shape[: self.axis + 1], *shape[-2:]):
+            return None
+        return interval[position[: self.axis + 1]]
 
     def _cube(self, data: Array) -> Cube:
         return labelled_cube(data, self.layer.metadata, self.layer.scale, self.layer.units)

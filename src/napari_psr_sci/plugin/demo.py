@@ -5,7 +5,7 @@ from __future__ import annotations
 import napari
 
 from napari_psr_sci.datasets.examples import example_path
-from napari_psr_sci.plugin.controls import PLUGIN, dock_spectrum
+from napari_psr_sci.plugin.docking import PLUGIN, dock_spectrum
 
 
 def open_demo(sample: str, viewer: napari.Viewer | None = None) -> napari.Viewer:
@@ -14,7 +14,7 @@ def open_demo(sample: str, viewer: napari.Viewer | None = None) -> napari.Viewer
     viewer = viewer or napari.Viewer()
     viewer.open_sample(PLUGIN, sample)
     viewer.window.add_plugin_dock_widget(PLUGIN, "Reconstruct")
-    dock_spectrum(viewer)
+    dock_spectrum(viewer, raised=False)
     return viewer
 
 

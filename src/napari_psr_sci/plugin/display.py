@@ -6,11 +6,14 @@ import sys
 import weakref
 from typing import TYPE_CHECKING, Any
 
-from napari_psr_sci.analysis.colour import wavelength_colour
 from napari_psr_sci.plugin.arrangement import arrange, rearrange
 from napari_psr_sci.plugin.cube_layer import CubeLayer, visible_cubes
 from napari_psr_sci.plugin.foreign import recognise
-from napari_psr_sci.plugin.layer_data import DRAWN, PINS, LayerData, own_axes
+from napari_psr_sci.plugin.layer_data import OPENED, LayerData, own_axes
+from napari_psr_sci.plugin.nm_slider import NmSlider
+from napari_psr_sci.plugin.palette import tint
+from napari_psr_sci.plugin.pixel_size import show_scale_bar
+from napari_psr_sci.plugin.reopening import layers_beside
 
 if TYPE_CHECKING:
     from napari.components import ViewerModel
@@ -36,19 +39,25 @@ def for_open_viewer(layers: list[LayerData]) -> list[LayerData]:
 
 def show(viewer: ViewerModel, layer: LayerData, replacing: Image | None = None) -> Image:
     """Add a layer, or update `replacing` in place if that is still open."""
-    [(data, options, _)] = arrange([layer], viewer)
+    [(data, options, kind)] = arrange([layer], viewer)
     if replacing in viewer.layers and replacing is not None and replacing.data.shape == data.shape:
         replacing.metadata, replacing.data = options["metadata"], data
         if limits := options.get("contrast_limits"):
             replacing.contrast_limits_range = replacing.contrast_limits = limits
         return replacing
-    added = viewer.add_image(data, **options)
+    added = getattr(viewer, f"add_{kind}")(data, **options)
+    if kind != "image":
+        return added
     # Pins and drawn regions stay in sight.
     marks = len(viewer.layers) - 1
-    while marks and viewer.layers[marks - 1].metadata.keys() & {PINS, DRAWN}:
+    while marks and _is_drawn(viewer.layers[marks - 1]):
         marks -= 1
     viewer.layers.move(len(viewer.layers) - 1, marks)
     return added
+
+
+def _is_drawn(layer: Layer) -> bool:
+    return type(layer).__name__ in ("Points", "Shapes")
 
 
 def remove(viewer: ViewerModel, layer: Layer) -> None:
@@ -71,13 +80,14 @@ class BandFollower:
         self._viewer = weakref.ref(viewer)
         self._shown: tuple[int, int, int] | None = None
         self._text = ""
+        self._slider = NmSlider(viewer)
         viewer.dims.events.point.connect(self._on_slide)
         viewer.layers.events.inserted.connect(self._on_layers, position="last")
         viewer.layers.events.removed.connect(self._on_layers, position="last")
         viewer.layers.events.connect(self._on_layer_event)
         self._on_layers()
 
-    def _on_layers(self, _: Any = None) -> None:
+    def _on_layers(self, event: Any = None) -> None:
         if viewer := self._viewer():
             self._shown = None
             images = [layer for layer in viewer.layers if hasattr(layer, "rgb")]
@@ -89,10 +99,23 @@ class BandFollower:
             for layer in images:
                 recognise(layer, cubes)
             rearrange(viewer)
+            self._slider.update()
             self._follow(viewer)
+            if event is not None and event.type == "inserted":
+                self._welcome(viewer, event.value)
+
+    def _welcome(self, viewer: ViewerModel, layer: Layer) -> None:
+        """A cube from a file gets the layers that go with it, and one with units the scale bar."""
+        path = layer.metadata.pop(OPENED, None)
+        if cube := CubeLayer.of(layer, viewer):
+            for each in layers_beside(cube, path) if path else ():
+                show(viewer, each)
+            show_scale_bar(viewer)
 
     def _on_layer_event(self, event: Any) -> None:
         if event.type in ("visible", "metadata", "reordered") and (viewer := self._viewer()):
+            if event.type == "metadata":
+                self._slider.update()
             self._follow(viewer)
 
     def _on_slide(self, _: Any) -> None:
@@ -126,13 +149,3 @@ class BandFollower:
             self._text = overlay.text = top.band_label(top.band) if top else ""
             overlay.visible = bool(top)
         return top
-
-
-def tint(nm: float) -> str:
-    """The colormap of a wavelength."""
-    return ramp(wavelength_colour(nm))
-
-
-def ramp(colour: tuple[float, float, float]) -> str:
-    """The colormap from black to a colour, which napari knows by the colour's hex code."""
-    return "#" + bytes(round(255 * part) for part in colour).hex()

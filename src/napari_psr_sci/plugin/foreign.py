@@ -15,7 +15,7 @@ from napari_psr_sci import io
 from napari_psr_sci.core.arrays import Array
 from napari_psr_sci.core.geometry import MIN_BANDS
 from napari_psr_sci.errors import InputError
-from napari_psr_sci.plugin.layer_data import FILE, labels_of, record_of
+from napari_psr_sci.plugin.layer_data import FILE, OPENED, labels_of, record_of
 from napari_psr_sci.plugin.notices import notify
 
 if TYPE_CHECKING:
@@ -36,6 +36,8 @@ def recognise(layer: Image, cubes: list[tuple[int, ...]]) -> None:
         spectral = contents.exported or contents.wavelengths is not None
         if spectral and contents.axes_known and contents.fits(contents.entries[0], "cube"):
             stated |= {"wavelengths": contents.wavelengths, "band_axis": len(shape) - 3}
+            stated[FILE] |= contents.load_errors(shape)
+            stated |= {OPENED: str(contents.path)} if len(shape) == 3 else {}
         warnings = [*contents.provenance.get("warnings", []), *contents.warnings]
         stated[FILE]["provenance"] = contents.provenance | (
             {"warnings": warnings} if warnings else {}

@@ -21,8 +21,14 @@ FILE = "psr_sci_file"
 """The metadata key of the labels in the file of a layer that another reader opened."""
 PINS, DRAWN = "psr_sci_pins", "psr_sci_regions"
 """The metadata keys that mark the Spectrum widget's own layers."""
+NAMES, REFERENCES = "psr_sci_names", "psr_sci_references"
+"""The metadata keys of the names of labels, and of the spectra that were saved with a cube."""
+OPENED = "psr_sci_opened"
+"""The metadata key of a cube's file, until the layers that go with it have been added."""
+SHARED = "psr_sci_shared_slider"
+"""The metadata key that marks a layer whose band slider is in nanometres."""
 Role: TypeAlias = Literal["snapshot", "mask", "cube", "colour", "map", "labels"]
-LayerData: TypeAlias = tuple[Array, dict[str, Any], Literal["image", "labels"]]
+LayerData: TypeAlias = tuple[Any, dict[str, Any], Literal["image", "labels", "points", "shapes"]]
 
 
 def image(
@@ -45,7 +51,7 @@ def image(
 def cube_image(
     cube: Cube, name: str, record: Mapping[str, Any] | None = None, **options: Any
 ) -> LayerData:
-    record = labels_of(cube) | dict(record or {})
+    record = labels_of(cube) | cube.errors() | dict(record or {})
     layer = image(cube.data, name, "cube", record, **pixel_options(cube.pixel_size) | options)
     layer[1]["metadata"] |= {"wavelengths": cube.wavelengths, "band_axis": cube.data.ndim - 3}
     return layer
@@ -53,7 +59,7 @@ def cube_image(
 
 def labels_of(source: Cube | Contents) -> dict[str, Any]:
     """What a layer's record keeps of a cube or its file."""
-    names = "provenance", "pixel_size", "time_step", "band_names"
+    names = "provenance", "pixel_size", "time_step", "time_unit", "band_names"
     return {name: getattr(source, name) for name in names}
 
 

@@ -11,8 +11,10 @@ import numpy as np
 from napari_psr_sci import io
 from napari_psr_sci.core.geometry import MAX_BANDS, MIN_BANDS
 from napari_psr_sci.errors import InputError
+from napari_psr_sci.plugin.companions import abundance_layers, region_layers
 from napari_psr_sci.plugin.display import for_open_viewer
 from napari_psr_sci.plugin.layer_data import (
+    OPENED,
     LayerData,
     contrast_limits,
     cube_image,
@@ -34,25 +36,42 @@ def get_reader(path: str | list[str]) -> Callable[[str | list[str]], list[LayerD
 def read(path: str | list[str]) -> list[LayerData]:
     """Every array that could be a snapshot, mask or cube becomes a layer to choose from."""
     layers: dict[tuple[Path, str], LayerData] = {}
+    saved: list[LayerData] = []
     for each in [path] if isinstance(path, str) else path:
         contents = io.inspect(io.locate(each)[0])
+        if work := _saved_work(contents):
+            saved += work
+            continue
         for place, entry, role in _finds(contents):
             if (place.path.absolute(), entry.name) not in layers:
                 layers[place.path.absolute(), entry.name] = _layer(place, entry, role)
-    if not layers:
+    if not layers and not saved:
         raise InputError(f"There is no snapshot, mask or cube in {path}.")
     order = ("colour", "map", "cube", "labels", "mask", "snapshot")
     found = sorted(layers.values(), key=lambda layer: order.index(_role(layer)))
     for layer in found:
         layer[1]["visible"] = _role(layer) != "mask" or _role(found[-1]) != "snapshot"
         record = layer[1]["metadata"]["psr_sci"]
+        if _role(found[-1]) == "snapshot":
+            # A capture's ground truth lies hidden beneath it, and needs no views.
+            layer[1]["metadata"].pop(OPENED, None)
         notify(layer[1]["name"], record.get("provenance", {}).get("warnings", []))
-    return for_open_viewer(found)
+    return for_open_viewer(found + saved)
+
+
+def _saved_work(contents: io.Contents) -> list[LayerData]:
+    """The layers of a file of regions or abundance maps, opened without its cube."""
+    place = pixel_options(contents.pixel_size)
+    if "regions" in contents.provenance:
+        return region_layers(io.read_regions(contents.path), place)
+    if contents.provenance.get("quantity") == "abundance" and contents.band_names:
+        return abundance_layers(contents.cube(contents.entries[0]), None, place)
+    return []
 
 
 def _is_ours(path: Path) -> bool:
     try:
-        return path.exists() and any(_finds(io.inspect(path)))
+        return path.exists() and ((found := io.inspect(path)).exported or any(_finds(found)))
     except InputError:
         # Nobody else can read a damaged file of these kinds either, and we can say what is wrong.
         files = [file for file in (path, path.with_suffix(".hdr")) if file.is_file()]
@@ -115,7 +134,9 @@ def _layer(contents: io.Contents, entry: io.Entry, role: str) -> LayerData:
     alone = sum(each.fits("snapshot") or each.fits("cube") for each in contents.entries) <= 1
     name = io.stem(contents.path) if alone else f"{io.stem(contents.path)} {entry.name}"
     if role == "cube":
-        return cube_image(contents.cube(entry), name, {"turnable": not contents.axes_known})
+        layer = cube_image(contents.cube(entry), name, {"turnable": not contents.axes_known})
+        layer[1]["metadata"][OPENED] = str(contents.path.absolute())
+        return layer
     labels, options = labels_of(contents), pixel_options(contents.pixel_size)
     if contents.warnings:
         labels["provenance"] = contents.provenance | {"warnings": contents.warnings}

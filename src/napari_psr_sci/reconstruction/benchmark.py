@@ -36,12 +36,18 @@ Method: TypeAlias = Callable[[Capture], Array]
 
 @dataclass(frozen=True)
 class Row:
-    psnr: float
-    ssim: float
+    scenes: list[dict[str, float]]
+    """Each capture's ``psnr``, ``ssim``, ``sam`` and ``seconds``."""
     seconds: float
     """The median of the warm runs."""
     megabytes: float
     """The peak of the whole process, or on CUDA of torch's tensors."""
+
+    @property
+    def mean(self) -> dict[str, float]:
+        """The scenes' scores, with the time of all runs."""
+        scores = {key: fmean(s[key] for s in self.scenes) for key in ("psnr", "ssim", "sam")}
+        return scores | {"seconds": self.seconds}
 
 
 def preset(quality: Quality, device: str, model: str | None, noise: float) -> Method:
@@ -108,9 +114,9 @@ def measure(method: Method, captures: Sequence[Capture], repeats: int, cuda: boo
             cube = method(capture)
             seconds.append(time.perf_counter() - start)
         score = compare(cube, capture.truth.data)
-        scores.append((score.psnr, score.ssim))
-    psnr, ssim = map(fmean, zip(*scores, strict=True))
-    return Row(psnr, ssim, median(seconds), max(peaks) / 1e6)
+        taken = median(seconds[-repeats:])
+        scores.append({"psnr": score.psnr, "ssim": score.ssim, "sam": score.sam, "seconds": taken})
+    return Row(scores, median(seconds), max(peaks) / 1e6)
 
 
 @contextmanager

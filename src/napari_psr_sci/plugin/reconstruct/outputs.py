@@ -10,20 +10,21 @@ import numpy as np
 
 from napari_psr_sci.analysis.colour import colour_picture
 from napari_psr_sci.core.arrays import Array
-from napari_psr_sci.core.cube import Cube
+from napari_psr_sci.core.cube import SCENE_SPECTRA, Cube
 from napari_psr_sci.core.region import Region
 from napari_psr_sci.core.result import Reconstruction
 from napari_psr_sci.errors import InputError
 from napari_psr_sci.plugin.arrangement import plane_options
-from napari_psr_sci.plugin.cube_layer import CubeLayer
+from napari_psr_sci.plugin.companions import colour_layer, error_layer
+from napari_psr_sci.plugin.cube_layer import CubeLayer, pixel_size, time_unit
 from napari_psr_sci.plugin.display import remove, show
 from napari_psr_sci.plugin.layer_data import (
     LayerData,
-    colour_name,
     contrast_limits,
     cube_image,
     image,
 )
+from napari_psr_sci.plugin.pixel_size import set_pixel_size
 from napari_psr_sci.progress import Progress
 
 if TYPE_CHECKING:
@@ -53,6 +54,7 @@ class Outputs:
         self._hidden = [layer for layer in inputs if layer.visible]
         self._name = inputs[0].name.removesuffix(" meas") + (" region" if region else "")
         self._place = plane_options(inputs[0], (region.top, region.left) if region else (0, 0))
+        self._time_unit = time_unit(inputs[0].metadata, inputs[0].units)
         self._next_preview = 0.0
         self._cube: Image | None = None
         self._colour: Image | None = None
@@ -72,13 +74,21 @@ class Outputs:
         return Preview(cube, picture)
 
     def preview(self, preview: Preview) -> None:
-        self._show(preview, {})
+        self._show(preview)
 
     def finish(self, result: Reconstruction, picture: Array) -> None:
         self.result = result
-        self._show(Preview(result.as_cube(), picture), {"interval": result.interval})
-        error = self._map(result.uncertainty, "expected error", colormap="inferno", visible=False)
-        show(self._viewer, error)
+        cube = replace(result.as_cube(), interval=result.interval, uncertainty=result.uncertainty)
+        cube = replace(cube, provenance=cube.provenance | self._time_unit)
+        # They are in the snapshot's units, and say nothing of a reflectance.
+        if result.spectra is not None and "quantity" not in cube.provenance:
+            cube.provenance[SCENE_SPECTRA] = result.spectra.tolist()
+        self._show(Preview(cube, picture))
+        assert self._cube is not None
+        show(self._viewer, error_layer(cube, self._cube.name, self._cube.unique_id, self._place))
+        source = CubeLayer.needed(self._cube, self._viewer)
+        if cube.pixel_size and not pixel_size(self._cube.scale, self._cube.units):
+            set_pixel_size(source, cube.pixel_size)
         self._viewer.layers.selection.active = self._cube
 
     def abandon(self) -> bool:
@@ -95,6 +105,8 @@ class Outputs:
 
     def add_extra(self, label: str) -> Image:
         assert self.result is not None
+        if self._cube in self._viewer.layers:
+            self._place = plane_options(self._cube)
         data = getattr(self.result, EXTRAS[label])
         if data is None:
             cure = (
@@ -102,7 +114,7 @@ class Outputs:
             )
             raise InputError(f"This run has no {label}. That needs {cure}.")
         if label == "prediction":
-            cube = replace(self.result.as_cube(), data=data)
+            cube = replace(self.result.as_cube(), data=data, interval=None, uncertainty=None)
             cube = replace(cube, provenance=cube.provenance | {"output": label})
             layer = cube_image(cube, f"{self._name} {label}", **self._place)
         elif label.startswith("subspace"):
@@ -116,20 +128,15 @@ class Outputs:
             layer = self._map(data, label, colormap="inferno")
         return show(self._viewer, layer)
 
-    def _show(self, preview: Preview, record: dict[str, Array]) -> None:
+    def _show(self, preview: Preview) -> None:
         first = self._cube is None
-        cube = cube_image(preview.cube, f"{self._name} cube", record, **self._place)
+        cube = cube_image(preview.cube, f"{self._name} cube", **self._place)
         self._cube = show(self._viewer, cube, self._cube)
         if first and (shown := CubeLayer.of(self._cube, self._viewer)) and shown.band == 0:
             shown.go_to(shown.bands // 2)
         if preview.picture is not None:
-            name = colour_name(self._name, preview.cube.wavelengths)
-            origin = {
-                "provenance": preview.cube.provenance,
-                "of": self._cube.unique_id,
-                "kind": "colour",
-            }
-            colour = image(preview.picture, name, "colour", origin, **self._place)
+            origin = self._name, self._cube.unique_id, self._place
+            colour = colour_layer(preview.cube, preview.picture, *origin)
             self._colour = show(self._viewer, colour, self._colour)
         if first:
             for layer in self._hidden:

@@ -11,10 +11,11 @@ from napari_psr_sci.core.notices import without_guess
 from napari_psr_sci.core.wavelengths import resolve_wavelengths
 from napari_psr_sci.plugin.arrangement import rearrange
 from napari_psr_sci.plugin.controls import Choice, LayerChoice, Message, form, row, text_box
-from napari_psr_sci.plugin.cube_layer import CubeLayer, could_be_cube, full_size
+from napari_psr_sci.plugin.cube_layer import CubeLayer, could_be_cube, full_size, pixel_size
 from napari_psr_sci.plugin.display import remove, show
 from napari_psr_sci.plugin.foreign import turn
 from napari_psr_sci.plugin.layer_data import FILE, RECORD, cube_image, own_axes, record_of
+from napari_psr_sci.plugin.pixel_size import parse_pixel_size, set_pixel_size
 
 if TYPE_CHECKING:
     from napari.components import ViewerModel
@@ -31,10 +32,16 @@ class CubeChoice:
         self.wavelengths = text_box(
             "", "nm, such as 400-700", "The bands' wavelengths: a range, or one value a band."
         )
+        self.pixel_size = text_box(
+            "Pixel size", "pixel, µm", "The pixel size in µm: one number, or height x width."
+        )
+        self.pixel_size.native.setFixedWidth(84)
         self.warnings = Message()
         self.widget = form(
-            row(self.layer, self.axis, self.wavelengths), self.warnings, labels=False
-        )
+            row(self.layer, self.axis), row(self.wavelengths, self.pixel_size), self.warnings,
+            labels=False,
+        )  # fmt: skip
+        self.pixel_size.native.editingFinished.connect(self._set_pixel_size)
         self.layer.changed.connect(self._describe)
         self.axis.changed.connect(self._set_axis)
         self.wavelengths.native.editingFinished.connect(self._set_wavelengths)
@@ -56,7 +63,7 @@ class CubeChoice:
             self.layer.value = layer
 
     def _on_layer_event(self, event: Any) -> None:
-        if event.type == "metadata" and event.sources[0] is self.layer.value:
+        if event.type in ("metadata", "units", "scale") and event.sources[0] is self.layer.value:
             self._describe()
 
     def _axes(self, _: object) -> list[tuple[str, int | None]]:
@@ -82,6 +89,18 @@ class CubeChoice:
         self._shown = "" if known is None else ", ".join(f"{nm:g}" for nm in known)
         self.wavelengths.value, self.wavelengths.enabled = self._shown, cube is not None
         self.wavelengths.native.setCursorPosition(0)
+        size = pixel_size(layer.scale, layer.units) if cube else None
+        self._size = f"{' x '.join(dict.fromkeys(f'{s:.4g}' for s in size))} µm" if size else ""
+        self.pixel_size.value, self.pixel_size.enabled = self._size, cube is not None
+        self.pixel_size.native.setCursorPosition(0)
+
+    def _set_pixel_size(self) -> None:
+        text = self.pixel_size.value.strip()
+        if text != self._size and (cube := self.cube):
+            self._message.say("")
+            with self._message.catching():
+                set_pixel_size(cube, parse_pixel_size(text))
+                self._describe()
 
     def _set_axis(self) -> None:
         layer, axis = self.layer.value, self.axis.value
@@ -98,8 +117,12 @@ class CubeChoice:
     def _reopen(self, layer: Image, axis: int) -> None:
         """A new layer, with that axis for its bands. Rolling the axes keeps y before x."""
         data = own_axes(full_size(layer), layer.metadata).transpose(np.roll(range(3), -axis))
-        name = layer.name
-        remove(self._viewer, layer)
+        name, views = layer.name, [layer]
+        views += [
+            e for e in self._viewer.layers if record_of(e.metadata).get("of") == layer.unique_id
+        ]
+        for each in views:
+            remove(self._viewer, each)
         show(self._viewer, cube_image(Cube(data), name, {"turnable": True}))
 
     def _set_wavelengths(self) -> None:

@@ -50,12 +50,13 @@ class Fill:
         if painting is None:
             raise InputError("Paint the part to fill first.")
         cube, painted = source.current(), label_plane(painting, source).copy()
+        plain = replace(cube, data=np.asarray(cube.data), interval=None, uncertainty=None)
 
         def job() -> Job[Cube]:
             yield Progress(0.0, "Loading the model")
             from napari_psr_sci.reconstruction.filling import fill
 
-            return (yield from fill(replace(cube, data=np.asarray(cube.data)), painted, Settings()))
+            return (yield from fill(plain, painted, Settings()))
 
         def done(filled: Cube) -> None:
             place, painting.visible = plane_options(source.layer), False

@@ -4,20 +4,19 @@ from __future__ import annotations
 
 import html
 from collections.abc import Sequence
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pyqtgraph as pg
 from napari.utils.theme import get_theme
-from qtpy.QtCore import QRect, QRectF, Qt
-from qtpy.QtGui import QColor, QImage, QPainter
-from qtpy.QtSvg import QSvgGenerator
+from qtpy.QtCore import Qt, Signal
+from qtpy.QtGui import QColor
 
-from napari_psr_sci import io
+from napari_psr_sci.analysis.measuring import Measured
+from napari_psr_sci.analysis.regions import Colour
 from napari_psr_sci.analysis.spectra import Spectrum
-from napari_psr_sci.errors import InputError
-from napari_psr_sci.plugin.spectrum.trace import Colour, Trace
+from napari_psr_sci.core.arrays import Floats
+from napari_psr_sci.plugin.spectrum.trace import Trace
 
 if TYPE_CHECKING:
     from napari.components import ViewerModel
@@ -28,16 +27,17 @@ _DASHES = (
     Qt.PenStyle.DotLine,
     Qt.PenStyle.DashDotLine,
 )
-_MOST_NAMED = 8
-_PNG_ZOOM = 3
+DASH_NAMES = "solid", "dashed", "dotted", "dash-dotted"
+MOST_SHADED = 8
 
 
 class ThemedPlot(pg.PlotWidget):  # type: ignore[misc]
     def __init__(self, viewer: ViewerModel) -> None:
         super().__init__(enableMenu=False)
         self._viewer = viewer
-        self.setMinimumSize(200, 140)
+        self.setMinimumSize(200, 120)
         self.hideButtons()
+        self.getPlotItem().layout.setContentsMargins(1, 4, 4, 5)
         for side in ("left", "bottom"):
             self.getAxis(side).enableAutoSIPrefix(False)
         self.follow_theme()
@@ -54,33 +54,22 @@ class ThemedPlot(pg.PlotWidget):  # type: ignore[misc]
             self.getAxis(side).setTextPen(self.ink)
 
     def label_axes(self, in_nm: bool, quantity: str) -> None:
-        self.setLabels(bottom="wavelength (nm)" if in_nm else "band", left=quantity)
+        self.setLabels(bottom="wavelength (nm)" if in_nm else "band", left=html.escape(quantity))
 
-    def export(self, path: io.PathLike) -> None:
-        """Write the plot as it stands, as PNG or SVG by the name's ending."""
-        path, area = Path(path), self.viewport().rect()
-        if path.suffix.lower() not in (".png", ".svg"):
-            raise InputError(f"Cannot write {path.name}: end the name in .png or .svg.")
-        with io.atomic(path) as draft:
-            if path.suffix.lower() == ".svg":
-                drawing = QSvgGenerator()
-                drawing.setFileName(str(draft))
-                drawing.setResolution(self.logicalDpiX())
-                drawing.setSize(area.size())
-                drawing.setViewBox(area)
-                self._paint(drawing, area)
-            else:
-                picture = QImage(area.size() * _PNG_ZOOM, QImage.Format.Format_RGB32)
-                self._paint(picture, picture.rect())
-                if not picture.save(str(draft), "PNG"):
-                    raise InputError(f"Cannot write {path}.")
+    def fit(self, spectra: Sequence[Spectrum], top: float) -> None:
+        """Set the ranges to hold these spectra, and values from 0 to `top`."""
+        tops = [each.values + shade for each in spectra if (shade := _shade(each)) is not None]
+        values = np.concatenate([[0.0, top], *(each.values for each in spectra), *tops])
+        values = values[np.isfinite(values)]
+        self.setYRange(values.min(), values.max() or 1.0, padding=0.06)
+        if spectra:
+            axis = np.concatenate([each.axis for each in spectra])
+            self.setXRange(axis.min(), axis.max(), padding=0.02)
 
-    def _paint(self, device: Any, target: QRect) -> None:
-        painter = QPainter(device)
-        painter.setRenderHint(QPainter.RenderHint.Antialiasing)
-        painter.fillRect(target, self.paper)
-        self.render(painter, QRectF(target), self.viewport().rect())
-        painter.end()
+    def legible(self, colour: Colour) -> QColor:
+        shade = QColor.fromRgbF(*colour)
+        apart = np.abs(np.subtract(shade.getRgb(), self.paper.getRgb())).max()
+        return shade if apart > 50 else self.ink
 
 
 class _Curve:
@@ -99,28 +88,51 @@ class _Curve:
 
     def draw(self, spectrum: Spectrum | None, band: bool = True) -> None:
         self.line.setVisible(spectrum is not None)
-        self._band.setVisible(band and spectrum is not None and spectrum.spread is not None)
+        shade = _shade(spectrum) if band and spectrum else None
+        self._band.setVisible(shade is not None)
         if spectrum is None:
             return
         x, y = spectrum.axis, spectrum.values
         self.line.setData(x, y, connect="finite")
-        if band and spectrum.spread is not None:
-            known = np.isfinite(y + spectrum.spread)
-            x, y, spread = x[known], y[known], spectrum.spread[known]
+        if shade is not None:
+            known = np.isfinite(y + shade)
+            x, y, spread = x[known], y[known], shade[known]
             self._band.setData(np.r_[x, x[::-1]], np.r_[y + spread, (y - spread)[::-1]])
 
 
+class CoursePlot(ThemedPlot):
+    """One quantity against time, in the regions' colours."""
+
+    shown = Signal()
+
+    def show_course(self, measured: Measured | None) -> None:
+        self.getViewBox().clear()
+        if measured:
+            label, times = measured.axis
+            self.setLabels(bottom=label, left=html.escape(measured.quantity))
+            spans = measured.intervals
+            courses = [
+                Spectrum("", times, values, None if spans is None else spans[:, index])
+                for index, values in enumerate(measured.values.T)
+            ]
+            for course, colour in zip(courses, measured.colours, strict=True):
+                curve = _Curve(self)
+                curve.style(self.legible(colour) if colour else self.ink, 0)
+                curve.draw(course)
+            self.fit(courses, 0.0)
+        self.shown.emit()
+
+
 class SpectrumPlot(ThemedPlot):
-    """The ranges stay fixed while hovering, which makes a redraw five times faster."""
+    """The table is its legend. The ranges stay fixed while hovering, which is five times faster."""
 
     def __init__(self, viewer: ViewerModel) -> None:
         self._traces: Sequence[Trace] = ()
-        self._hover_names: Sequence[str] = ()
+        self._hovered = 0
         self.curves: list[_Curve] = []
         self.hover_curves: list[_Curve] = []
-        self._legend: Any = None
+        self.marker: Any = None
         super().__init__(viewer)
-        self._legend = self.addLegend(offset=(-5, 5), verticalSpacing=-4, labelTextSize="8pt")
         self.marker = pg.InfiniteLine(movable=True)
         self.marker.setZValue(-2)
         self.addItem(self.marker, ignoreBounds=True)
@@ -129,32 +141,25 @@ class SpectrumPlot(ThemedPlot):
 
     def follow_theme(self, _: Any = None) -> None:
         super().follow_theme()
-        if self._legend is not None:
+        if self.marker is not None:
             self.marker.setPen(pg.mkPen(*self.ink.getRgb()[:3], 110))
-            self._legend.setLabelTextColor(self.ink)
-            self.show_traces(self._traces, self._hover_names)
+            self.show_traces(self._traces, self._hovered)
 
-    def show_traces(self, traces: Sequence[Trace], hover_names: Sequence[str]) -> None:
-        """`hover_names` are the cubes that `hover` will be given spectra of."""
-        self._traces, self._hover_names = traces, hover_names
+    def show_traces(self, traces: Sequence[Trace], hovered: int) -> None:
+        """`hovered` is the number of cubes that `hover` will be given spectra of."""
+        self._traces, self._hovered = traces, hovered
         lines = [
-            (spectrum, self._legible(trace.colour), 1 if trace.imported else dash)
+            (spectrum, self.legible(trace.colour), 1 if trace.imported else dash)
             for trace in traces
             for dash, spectrum in enumerate((trace.spectrum, *trace.others))
         ]
         self.curves += [_Curve(self) for _ in lines[len(self.curves) :]]
-        self.hover_curves += [_Curve(self) for _ in hover_names[len(self.hover_curves) :]]
-        self._legend.clear()
-        for dash, (curve, name) in enumerate(zip(self.hover_curves, hover_names, strict=False)):
+        self.hover_curves += [_Curve(self) for _ in range(len(self.hover_curves), hovered)]
+        for dash, curve in enumerate(self.hover_curves):
             curve.style(self.ink, dash)
-            self._name(curve, name)
-        few = len(traces) <= _MOST_NAMED
-        named = [trace.spectrum for trace in traces] if few else []
         for curve, (spectrum, colour, dash) in zip(self.curves, lines, strict=False):
             curve.style(colour, dash)
-            curve.draw(spectrum, band=few and not dash)
-            if spectrum in named:
-                self._name(curve, spectrum.name)
+            curve.draw(spectrum, band=len(traces) <= MOST_SHADED and not dash)
         for curve in (*self.curves[len(lines) :], *self.hover_curves):
             curve.draw(None)
 
@@ -166,21 +171,6 @@ class SpectrumPlot(ThemedPlot):
         if peaks and high < np.fmax.reduce(peaks) < np.inf:
             self.setYRange(low, low + 1.15 * (np.fmax.reduce(peaks) - low), padding=0)
 
-    def fit(self, spectra: Sequence[Spectrum], top: float) -> None:
-        """Set the ranges to hold these spectra, and values from 0 to `top`."""
-        tops = [each.values + each.spread for each in spectra if each.spread is not None]
-        values = np.concatenate([[0.0, top], *(each.values for each in spectra), *tops])
-        values = values[np.isfinite(values)]
-        self.setYRange(values.min(), values.max() or 1.0, padding=0.06)
-        if spectra:
-            axis = np.concatenate([each.axis for each in spectra])
-            self.setXRange(axis.min(), axis.max(), padding=0.02)
 
-    def _name(self, curve: _Curve, name: str) -> None:
-        sample = pg.PlotCurveItem(pen=curve.line.opts["pen"])
-        self._legend.addItem(sample, html.escape(name if len(name) < 36 else f"{name[:34]}…"))
-
-    def _legible(self, colour: Colour) -> QColor:
-        shade = QColor.fromRgbF(*colour)
-        apart = np.abs(np.subtract(shade.getRgb(), self.paper.getRgb())).max()
-        return shade if apart > 50 else self.ink
+def _shade(spectrum: Spectrum) -> Floats | None:
+    return spectrum.spread if spectrum.interval is None else spectrum.interval

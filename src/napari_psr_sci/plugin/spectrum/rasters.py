@@ -1,54 +1,37 @@
-"""Which pixels of a cube the points, shapes and labels of a layer cover."""
+"""The points, shapes and labels of a layer, on a cube's own grid."""
 
 from __future__ import annotations
 
-from itertools import pairwise
 from typing import TYPE_CHECKING
 
 import numpy as np
+from napari.layers import Points
 from scipy import ndimage
 
+from napari_psr_sci.analysis.regions import Outline
 from napari_psr_sci.core.arrays import Array, Floats
 from napari_psr_sci.plugin.cube_layer import CubeLayer, full_size, plane_to_world, slider_indices
+from napari_psr_sci.plugin.layer_data import PINS
 
 if TYPE_CHECKING:
-    from napari.layers import Labels, Layer, Points, Shapes
+    from napari.layers import Labels, Layer, Shapes
+
+_DECIMALS = 4
+"""Rounding keeps a pixel on a shape's edge to the same side, in whatever units it is drawn."""
 
 
-def point_pixels(layer: Points, cube: CubeLayer) -> list[Array]:
-    """The flat indices under each point's disc; at least the pixel that it lies on."""
-    matrix, size = _to_cube(layer, cube), cube.layer.data.shape[-2:]
-    centres = _moved(layer.data[:, -2:], matrix)
-    discs = (
-        _ellipse(centre, matrix[:2, :2] * diameter / 2, size)
-        for centre, diameter in zip(centres, layer.size, strict=True)
-    )
-    return [
-        disc if len(disc) else _flat(np.rint(centre[None]), size)
-        for disc, centre in zip(discs, centres, strict=True)
-    ]
+def outlines(layer: Points | Shapes, cube: CubeLayer) -> list[Outline]:
+    matrix = _to_cube(layer, cube)
 
+    def moved(points: Floats) -> Floats:
+        return np.round(points[..., -2:] @ matrix[:2, :2].T + matrix[:2, 2], _DECIMALS)
 
-def shape_pixels(layer: Shapes, cube: CubeLayer) -> list[Array]:
-    """The flat indices of the pixels whose centres are inside each shape, or along each line."""
-    from skimage.draw import polygon
-
-    matrix, size = _to_cube(layer, cube), cube.layer.data.shape[-2:]
-    found = []
-    for vertices, kind in zip(layer.data, layer.shape_type, strict=True):
-        corners = _moved(vertices[:, -2:], matrix)
-        if kind == "ellipse":
-            # napari keeps an ellipse as the corners of the box round it.
-            axes = np.column_stack([corners[1] - corners[0], corners[3] - corners[0]]) / 2
-            found.append(_ellipse(corners.mean(0), axes, size))
-        elif kind in ("line", "path"):
-            steps = [
-                np.linspace(a, b, 2 + int(2 * np.abs(b - a).max())) for a, b in pairwise(corners)
-            ]
-            found.append(np.unique(_flat(np.rint(np.concatenate([corners, *steps])), size)))
-        else:
-            found.append(np.ravel_multi_index(polygon(*corners.T, size), size))
-    return found
+    if not isinstance(layer, Points):
+        shapes = zip(layer.shape_type, layer.data, strict=True)
+        return [Outline(kind, moved(vertices)) for kind, vertices in shapes]
+    kind, zoom = "pin" if PINS in layer.metadata else "point", abs(np.linalg.det(matrix)) ** 0.5
+    discs = zip(moved(layer.data), np.round(zoom * layer.size, _DECIMALS).tolist(), strict=True)
+    return [Outline(kind, centre[None], size) for centre, size in discs]
 
 
 def label_plane(layer: Labels, cube: CubeLayer) -> Array:
@@ -70,24 +53,3 @@ def label_plane(layer: Labels, cube: CubeLayer) -> Array:
 
 def _to_cube(layer: Layer, cube: CubeLayer) -> Floats:
     return np.linalg.inv(plane_to_world(cube.layer)) @ plane_to_world(layer)
-
-
-def _moved(points: Floats, matrix: Floats) -> Floats:
-    return points @ matrix[:2, :2].T + matrix[:2, 2]
-
-
-def _ellipse(centre: Floats, axes: Floats, size: tuple[int, int]) -> Array:
-    """The columns of `axes` are its two radii."""
-    reach = np.hypot(*axes.T)
-    top, left = np.clip(np.ceil(centre - reach), 0, size).astype(int)
-    bottom, right = np.clip(np.floor(centre + reach) + 1, 0, size).astype(int)
-    y, x = np.arange(top, bottom)[:, None] - centre[0], np.arange(left, right) - centre[1]
-    (a, b), (c, d) = np.linalg.pinv(axes)
-    rows, columns = np.nonzero((a * y + b * x) ** 2 + (c * y + d * x) ** 2 <= 1 + 1e-9)
-    flat: Array = (rows + top) * size[1] + columns + left
-    return flat
-
-
-def _flat(points: Floats, size: tuple[int, int]) -> Array:
-    inside = points[((points >= 0) & (points < size)).all(1)].astype(int)
-    return inside[:, 0] * size[1] + inside[:, 1]

@@ -5,165 +5,132 @@ from __future__ import annotations
 import zlib
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from functools import cache, partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from napari.layers import Labels, Points, Shapes
 
-from napari_psr_sci.analysis.spectra import Spectrum, grouped_spectra, label_spectra
-from napari_psr_sci.core.arrays import Array
+from napari_psr_sci.analysis.measuring import mean_interval, region_spectra
+from napari_psr_sci.analysis.regions import Roi, check_count, label_regions
+from napari_psr_sci.analysis.spectra import Spectrum
+from napari_psr_sci.core.arrays import Floats
 from napari_psr_sci.errors import InputError
 from napari_psr_sci.plugin.arrangement import plane_options
-from napari_psr_sci.plugin.cube_layer import CubeLayer, plane_to_world, visible_cubes
+from napari_psr_sci.plugin.companions import pin_style, shape_style
+from napari_psr_sci.plugin.cube_layer import CubeLayer, visible_cubes
 from napari_psr_sci.plugin.display import remove
 from napari_psr_sci.plugin.layer_data import DRAWN, PINS
-from napari_psr_sci.plugin.spectrum.rasters import label_plane, point_pixels, shape_pixels
-from napari_psr_sci.plugin.spectrum.trace import Colour, Trace, palette
+from napari_psr_sci.plugin.spectrum import dressing
+from napari_psr_sci.plugin.spectrum.rasters import label_plane, outlines
+from napari_psr_sci.plugin.spectrum.trace import Trace
 
 if TYPE_CHECKING:
     from napari.components import ViewerModel
     from napari.layers import Layer
 
-MOST_REGIONS = 20_000
+_Measured = tuple[Roi, Spectrum, Callable[[], Floats | None]]
 
 
 class Regions:
-    """Measures the visible region layers, again only where they or the cube have changed."""
+    """Measures the region layers, again only where they or the cube have changed."""
 
     def __init__(self, viewer: ViewerModel) -> None:
         self._viewer = viewer
-        self._measured: dict[int, tuple[Any, Any]] = {}
+        self._measured: dict[int, tuple[Any, list[_Measured]]] = {}
 
     def forget(self) -> None:
         """Call when a cube's values have changed."""
         self._measured.clear()
 
-    def traces(self, cube: CubeLayer) -> Iterator[Trace]:
+    def traces(self, cube: CubeLayer, hidden: bool = False) -> Iterator[Trace]:
+        """Of the visible layers, or of the `hidden` ones too."""
         for layer in self._viewer.layers:
-            if not layer.visible:
-                continue
-            if PINS in layer.metadata:
-                yield from _pin_traces(layer, cube)
-            elif isinstance(layer, Labels):
-                yield from self._label_traces(layer, cube)
-            elif isinstance(layer, Points | Shapes) and len(layer.data):
-                yield from self._outline_traces(layer, cube)
+            if isinstance(layer, Labels | Points | Shapes) and (layer.visible or hidden):
+                yield from self._layer_traces(layer, cube)
+
+    def rename(self, key: tuple[int, int], name: str) -> None:
+        for layer in self._viewer.layers:
+            if id(layer) == key[0]:
+                dressing.rename(layer, key[1], name)
 
     def pin(self, world: Sequence[float], cube: CubeLayer) -> None:
         """Pins are the points of a layer, so that they can be moved and deleted like any others."""
         layer = self._marked(PINS)
         if layer is None:
             selection = self._viewer.layers.selection
-            active, size = selection.active, max(cube.layer.data.shape[-2:]) / 45
+            active, style = selection.active, pin_style(cube.layer.data.shape[-2:])
             layer = self._viewer.add_points(
-                name="pins", ndim=2, size=size, border_color="white", border_width=0.15,
-                metadata={PINS: True}, **plane_options(cube.layer),
-            )  # fmt: skip
+                name="pins", ndim=2, **style, **plane_options(cube.layer)
+            )
             selection.active = active
-        colours = [*layer.face_color, (*_unused_colour(self._viewer), 1)]
         layer.add(np.rint(layer.world_to_data(world)))
-        layer.selected_data, layer.face_color, layer.visible = set(), np.array(colours), True
+        layer.selected_data, layer.visible = set(), True
+        dressing.dress(self._viewer, layer, added=True)
 
     def clear_pins(self) -> None:
         if (layer := self._marked(PINS)) is not None:
             remove(self._viewer, layer)
 
     def draw(self, cube: CubeLayer) -> Shapes:
-        """Select a 2-D Shapes layer, whose shapes show on every band and each get a colour."""
+        """Select a 2-D Shapes layer, whose shapes show on every band."""
         layer = self._marked(DRAWN)
         if layer is None:
-            layer = self._viewer.add_shapes(
-                name="regions", ndim=2, face_color="transparent", edge_color="white", opacity=1,
-                edge_width=max(cube.layer.data.shape[-2:]) / 200, metadata={DRAWN: True},
-                **plane_options(cube.layer),
-            )  # fmt: skip
-            layer.events.data.connect(self._colour_new_shapes)
+            style = shape_style(cube.layer.data.shape[-2:]) | plane_options(cube.layer)
+            layer = self._viewer.add_shapes(name="regions", ndim=2, edge_color="white", **style)
         self._viewer.layers.move(self._viewer.layers.index(layer), len(self._viewer.layers))
         self._viewer.layers.selection.active, layer.visible, layer.mode = layer, True, "add_ellipse"
         return layer
 
-    def _colour_new_shapes(self, event: Any) -> None:
-        layer = event.source
-        if event.action == "added":
-            colours = layer.edge_color.copy()
-            for index, colour in enumerate(colours):
-                if (colour == 1).all() or (
-                    index == len(colours) - 1 and (colours[:index] == colour).all(1).any()
-                ):
-                    colours[index] = *_unused_colour(self._viewer), 1
-                    layer.edge_color = colours
-
     def _marked(self, mark: str) -> Any:
         return next((layer for layer in self._viewer.layers if mark in layer.metadata), None)
 
-    def _label_traces(self, layer: Labels, cube: CubeLayer) -> Iterator[Trace]:
-        plane = np.ascontiguousarray(label_plane(layer, cube))
-        names, means, spreads = self._cached(
-            layer, cube, zlib.crc32(plane.data), lambda data: label_spectra(data, plane)
-        )
-        _check_count(layer, len(names))
-        colours = layer.colormap.map(names).tolist() if len(names) else []
-        for name, mean, spread, colour in zip(names.tolist(), means, spreads, colours, strict=True):
-            spectrum = Spectrum(f"{layer.name} {name}", cube.wavelengths, mean, spread)
-            yield Trace((id(layer), name), spectrum, tuple(colour[:3]))
+    def _layer_traces(self, layer: Layer, cube: CubeLayer) -> Iterator[Trace]:
+        try:
+            measured = self._measure(layer, cube)
+        except InputError as error:
+            raise InputError(f"{error} Hide {layer.name}.") from None
+        numbers = [roi.number for roi, *_ in measured]
+        names, colours = dressing.names(layer, numbers), dressing.colours(layer, numbers)
+        for (roi, spectrum, interval), name, colour in zip(measured, names, colours, strict=True):
+            roi = replace(roi, name=name, colour=colour, group=layer.name)
+            spectrum = replace(spectrum, name=name)
+            others: tuple[Spectrum, ...] = ()
+            if PINS in layer.metadata:
+                spectrum = replace(spectrum, spread=interval())
+                others = _elsewhere(layer.data_to_world(layer.data[roi.number - 1]), name, cube)
+            key = id(layer), roi.number
+            yield Trace(key, spectrum, colour, others, roi=roi, interval=interval)
 
-    def _outline_traces(self, layer: Points | Shapes, cube: CubeLayer) -> Iterator[Trace]:
-        _check_count(layer, len(layer.data))
-        points = isinstance(layer, Points)
-
-        def measure(data: Array) -> tuple[Array, Array]:
-            pixels = (point_pixels if points else shape_pixels)(layer, cube)
-            groups = np.repeat(np.arange(len(pixels)), [len(each) for each in pixels])
-            return grouped_spectra(data, np.concatenate(pixels), groups, len(pixels))
-
-        parts = [*layer.data, plane_to_world(layer), plane_to_world(cube.layer)]
-        state = [part.tobytes() for part in parts], list(layer.size if points else layer.shape_type)
-        means, spreads = self._cached(layer, cube, state, measure)
-        edges = layer.border_color if points else layer.edge_color
-        rows = zip(means, spreads, layer.face_color, edges, strict=True)
-        for number, (mean, spread, face, edge) in enumerate(rows, 1):
-            if np.isfinite(mean).any():
-                spectrum = Spectrum(f"{layer.name} {number}", cube.wavelengths, mean, spread)
-                yield Trace((id(layer), number), spectrum, _telling_colour(face, edge))
-
-    def _cached(
-        self, layer: Layer, cube: CubeLayer, state: Any, measure: Callable[[Array], Any]
-    ) -> Any:
-        state = id(cube.layer), cube.position, state
+    def _measure(self, layer: Layer, cube: CubeLayer) -> list[_Measured]:
+        plane = cube.layer.data.shape[-2:]
+        if isinstance(layer, Labels):
+            labels = np.ascontiguousarray(label_plane(layer, cube))
+            state: Any = zlib.crc32(labels.data)
+        else:
+            check_count(layer.name, len(layer.data))
+            drawn = outlines(layer, cube)
+            state = [(each.kind, each.size, each.vertices.tobytes()) for each in drawn]
+        nm = None if cube.wavelengths is None else cube.wavelengths.tobytes()
+        state = id(cube.layer), cube.position, nm, state
         if self._measured.get(id(layer), [None])[0] != state:
-            self._measured[id(layer)] = state, measure(cube.current().data)
+            if isinstance(layer, Labels):
+                rois = label_regions(labels, layer.name)
+            else:
+                rois = [
+                    Roi("", plane, pixels, number=number, outline=each)
+                    for number, each in enumerate(drawn, 1)
+                    if len(pixels := each.pixels(plane))
+                ]
+            values = cube.current()
+            spectra = region_spectra(values, rois, intervals=False) if rois else []
+            intervals = (cache(partial(mean_interval, values, roi)) for roi in rois)
+            self._measured[id(layer)] = state, list(zip(rois, spectra, intervals, strict=True))
         return self._measured[id(layer)][1]
 
 
-def _pin_traces(layer: Points, cube: CubeLayer) -> Iterator[Trace]:
-    others = [each for each in visible_cubes(cube.viewer) if each.layer is not cube.layer]
-    for number, (point, colour) in enumerate(zip(layer.data, layer.face_color, strict=True), 1):
-        found = (each.spectrum_at(layer.data_to_world(point)) for each in (cube, *others))
-        main, *rest = [each and replace(each, name=f"pin {number}, {each.name}") for each in found]
-        if main:
-            spectrum = replace(main, name=f"pin {number}")
-            yield Trace((id(layer), number), spectrum, tuple(colour[:3]), tuple(filter(None, rest)))
-
-
-def _telling_colour(face: Array, edge: Array) -> Colour:
-    """The face's colour, unless that is napari's default white, or clear."""
-    red, green, blue = (edge if face[3] == 0 or (face == 1).all() else face)[:3].tolist()
-    return red, green, blue
-
-
-def _unused_colour(viewer: ViewerModel) -> Colour:
-    used = [
-        colour[:3]
-        for layer in viewer.layers
-        if layer.metadata.keys() & {PINS, DRAWN}
-        for colour in (layer.face_color if PINS in layer.metadata else layer.edge_color)
-    ]
-    return min(
-        map(palette, range(8)),
-        key=lambda new: sum(np.allclose(new, old, atol=0.01) for old in used),
-    )
-
-
-def _check_count(layer: Layer, count: int) -> None:
-    if count > MOST_REGIONS:
-        raise InputError(f"{layer.name} has {count} regions; the limit is {MOST_REGIONS}. Hide it.")
+def _elsewhere(world: Sequence[float], name: str, cube: CubeLayer) -> tuple[Spectrum, ...]:
+    """A pin's pixel in the other visible cubes."""
+    others = (each for each in visible_cubes(cube.viewer) if each.layer is not cube.layer)
+    found = filter(None, (each.spectrum_at(world) for each in others))
+    return tuple(replace(each, name=f"{name}, {each.name}") for each in found)

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from typing import get_args
+from typing import Any, get_args
 
 import numpy as np
 from psygnal import Signal
@@ -48,21 +48,24 @@ class SpectraTable:
     listed = Signal()
     """The spectra that can be chosen have changed."""
 
-    def __init__(self, changed: Callable[[], None]) -> None:
+    def __init__(
+        self, changed: Callable[[], None], renamed: Callable[[tuple[int, int], str], None]
+    ) -> None:
         """`changed` is called when the user alters what is to be plotted."""
+        self._renamed = renamed
         self.traces: Sequence[Trace] = ()
         self._ticks: dict[tuple[int, int], bool] = {}
         self._changed = changed
         self.tree = QTreeWidget(rootIsDecorated=False, uniformRowHeights=True)
-        self.tree.setHeaderLabels(["Spectrum", "r", "Angle"])
+        self.tree.setHeaderLabels(["Spectrum (double-click to rename)", "r", "Angle"])
         self.tree.setMinimumHeight(70)
         self.tree.header().setStretchLastSection(False)
         self.tree.header().setSectionResizeMode(0, QHeaderView.ResizeMode.Stretch)
         for column in (1, 2):
             self.tree.setColumnWidth(column, 58)
-        self.tree.itemChanged.connect(self._on_tick)
+        self.tree.itemChanged.connect(self._on_edit)
         self.scaling = Choice(choices=get_args(Scaling), tooltip="How the spectra are scaled.")
-        self.white = TraceChoice(self, "white: choose", tooltip="The spectrum to divide by.")
+        self.white = TraceChoice(self, "white: none", tooltip="The spectrum to divide by.")
         self.reference = TraceChoice(
             self, "compare with…", tooltip="Show each spectrum's correlation and angle to this one."
         )
@@ -89,14 +92,31 @@ class SpectraTable:
     def ticked(self) -> list[Trace]:
         return [trace for trace in self.traces if self._ticks[trace.key]]
 
+    def untick_all(self) -> None:
+        self._ticks = dict.fromkeys(self._ticks, False)
+
+    def state(self) -> dict[str, Any]:
+        """The ticks and the scaling, as JSON values."""
+        white = self.white.spectrum
+        ticked = [trace.spectrum.name for trace in self.ticked()]
+        return {"ticked": ticked, "scaling": self.scaling.value, "white": white and white.name}
+
+    def restore(self, state: dict[str, Any]) -> None:
+        keys, ticked = {t.spectrum.name: t.key for t in self.traces}, set(state["ticked"])
+        self._ticks = {trace.key: trace.spectrum.name in ticked for trace in self.traces}
+        self.show(self.traces)
+        if keys.get(state["white"]) in self.white.choices:
+            self.white.value = keys.get(state["white"])
+        self.scaling.value = state["scaling"]
+
     def offered(self) -> list[Trace]:
         """All the spectra, or of very many only the ticked ones."""
         return list(self.traces) if len(self.traces) <= 4 * _TICKED_AT_FIRST else self.ticked()
 
-    def scaler(self) -> Callable[[Spectrum], Spectrum]:
-        scaling, white = self.scaling.value, self.white.spectrum
-        if self._divides() and white is None:
-            raise InputError(f"For {scaling}, mark a white region and choose it as the white.")
+    def scaler(self, white: Spectrum | None = None) -> Callable[[Spectrum], Spectrum]:
+        """`white` stands in for the chosen one, as in another frame."""
+        chosen = (t.with_interval().spectrum for t in self.traces if t.key == self.white.value)
+        scaling, white = self.scaling.value, white or next(chosen, None)
         return lambda spectrum: spectrum.scaled(scaling, white)
 
     def scaled(self, traces: Sequence[Trace]) -> list[Trace]:
@@ -133,6 +153,7 @@ class SpectraTable:
     def _item(self, trace: Trace) -> QTreeWidgetItem:
         item = QTreeWidgetItem([trace.spectrum.name])
         item.setData(0, Qt.ItemDataRole.DecorationRole, QColor.fromRgbF(*trace.colour))
+        item.setFlags(item.flags() | Qt.ItemFlag.ItemIsEditable)
         item.setCheckState(
             0, Qt.CheckState.Checked if self._ticks[trace.key] else Qt.CheckState.Unchecked
         )
@@ -141,9 +162,12 @@ class SpectraTable:
     def _divides(self) -> bool:
         return self.scaling.value in ("reflectance", "absorbance")
 
-    def _on_tick(self, item: QTreeWidgetItem) -> None:
-        key = self.traces[self.tree.indexOfTopLevelItem(item)].key
-        self._ticks[key] = item.checkState(0) == Qt.CheckState.Checked
+    def _on_edit(self, item: QTreeWidgetItem, column: int) -> None:
+        trace = self.traces[self.tree.indexOfTopLevelItem(item)]
+        if column or item.text(0) != trace.spectrum.name:
+            self._renamed(trace.key, item.text(0).strip())
+            return
+        self._ticks[trace.key] = item.checkState(0) == Qt.CheckState.Checked
         self.listed.emit()
         self._changed()
 

@@ -2,15 +2,12 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-from typing import TypeAlias
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 
+from napari_psr_sci.analysis.regions import Colour, Roi
 from napari_psr_sci.analysis.spectra import Spectrum
-
-Colour: TypeAlias = tuple[float, float, float]
-"""Red, green and blue from 0 to 1."""
-
-_PALETTE = ("#3d9bff", "#3ecf5a", "#ff4d4d", "#ffb020", "#d05cff", "#22d3d3", "#ff7ab8", "#b3c226")
+from napari_psr_sci.core.arrays import Floats
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,9 +18,16 @@ class Trace:
     colour: Colour
     others: tuple[Spectrum, ...] = ()
     """The same pixel in the other visible cubes."""
-    imported: bool = False
+    roi: Roi | None = None
+    """None for an imported spectrum."""
+    interval: Callable[[], Floats | None] = lambda: None
+    """Works out half the 90% band, which is too slow to do for thousands of regions."""
 
+    @property
+    def imported(self) -> bool:
+        return self.roi is None
 
-def palette(index: int) -> Colour:
-    red, green, blue = bytes.fromhex(_PALETTE[index % len(_PALETTE)][1:])
-    return red / 255, green / 255, blue / 255
+    def with_interval(self) -> Trace:
+        if self.imported:
+            return self
+        return replace(self, spectrum=replace(self.spectrum, interval=self.interval()))

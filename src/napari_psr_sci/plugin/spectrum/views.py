@@ -7,14 +7,17 @@ from typing import TYPE_CHECKING, Any
 
 from magicgui.widgets import CheckBox, FloatSlider
 
-from napari_psr_sci.analysis.colour import colour_picture, false_colour
+from napari_psr_sci.analysis.spectra import as_json
 from napari_psr_sci.core.arrays import Array
+from napari_psr_sci.core.cube import Cube
 from napari_psr_sci.errors import InputError
 from napari_psr_sci.plugin.arrangement import plane_options
+from napari_psr_sci.plugin.companions import colour_layer, draw_picture
 from napari_psr_sci.plugin.controls import Choice, form, row
 from napari_psr_sci.plugin.cube_layer import CubeLayer
-from napari_psr_sci.plugin.display import show, show_overlaid, tint
-from napari_psr_sci.plugin.layer_data import colour_name, contrast_limits, image, record_of
+from napari_psr_sci.plugin.display import show, show_overlaid
+from napari_psr_sci.plugin.layer_data import contrast_limits, image, record_of
+from napari_psr_sci.plugin.palette import tint
 from napari_psr_sci.plugin.runner import Runner
 from napari_psr_sci.plugin.spectrum.cube_choice import CubeChoice
 from napari_psr_sci.plugin.spectrum.table import SpectraTable, TraceChoice
@@ -83,37 +86,26 @@ class Views:
     def _show(self) -> None:
         source = self._choice.needed()
         self._stale = self.runner.busy
-        cube, exposure, name = (
-            source.whole(),
-            self.exposure.value,
-            source.layer.name.removesuffix(" cube"),
-        )
+        view: dict[str, Any] = {"exposure": self.exposure.value, "bands": None, "white": None}
         if self.kind.value == "three bands":
-            name = f"{name} three bands"
-            work = partial(false_colour, cube.data, [box.value for box in self.bands], exposure)
-        else:
-            name, white = colour_name(name, cube.wavelengths), self.white.spectrum
-            values = white.at(cube.wavelengths, source.bands) if white else None
-            work = partial(colour_picture, cube.data, cube.wavelengths, values, exposure)
-        self.runner.call(work, partial(self._put, source, name))
+            view["bands"] = [box.value for box in self.bands]
+        elif white := self.white.spectrum:
+            view["white"] = as_json(white.at(source.wavelengths, source.bands))
+        source.keep_view(view)
+        cube = source.whole()
+        self.runner.call(partial(draw_picture, cube), partial(self._put, source, cube))
 
-    def _put(self, source: CubeLayer, name: str, picture: Array) -> None:
-        provenance = record_of(source.layer.metadata).get("provenance", {})
-        record: dict[str, Any] = {
-            "provenance": provenance,
-            "of": source.layer.unique_id,
-            "kind": name.split()[-1],
-        }
+    def _put(self, source: CubeLayer, cube: Cube, picture: Array) -> None:
+        origin = source.layer.name, source.layer.unique_id, plane_options(source.layer)
+        made = colour_layer(cube, picture, *origin)
+        record = record_of(made[1]["metadata"])
         old: Image | None = next(
             (each for each in source.viewer.layers
              if all(record_of(each.metadata).get(key) == record[key] for key in ("of", "kind"))),
             None,
         )  # fmt: skip
-        layer = show(
-            source.viewer,
-            image(picture, name, "colour", record, **plane_options(source.layer)),
-            old,
-        )
+        layer = show(source.viewer, made, old)
+        layer.name = made[1]["name"]
         source.viewer.layers.move(
             source.viewer.layers.index(layer), source.viewer.layers.index(source.layer) + 1
         )

@@ -6,27 +6,34 @@ import weakref
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import replace
-from itertools import count
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from qtpy.QtCore import Qt, QTimer
-from qtpy.QtWidgets import QSizePolicy, QSplitter, QTabWidget, QVBoxLayout, QWidget
+from qtpy.QtWidgets import QSizePolicy, QSplitter, QStackedWidget, QTabWidget, QVBoxLayout, QWidget
 
 from napari_psr_sci import io
 from napari_psr_sci.analysis.spectra import Spectrum
+from napari_psr_sci.core.cube import INTENSITY, VIEW
 from napari_psr_sci.errors import InputError
 from napari_psr_sci.plugin import controls
-from napari_psr_sci.plugin.controls import Message, row, scrolling
+from napari_psr_sci.plugin.controls import Message, form, row, scrolling
 from napari_psr_sci.plugin.cube_layer import CubeLayer, visible_cubes
 from napari_psr_sci.plugin.display import attach
+from napari_psr_sci.plugin.layer_data import REFERENCES
+from napari_psr_sci.plugin.pixel_size import out_of_scale
+from napari_psr_sci.plugin.spectrum import exports
 from napari_psr_sci.plugin.spectrum.compare import Compare
 from napari_psr_sci.plugin.spectrum.cube_choice import CubeChoice
+from napari_psr_sci.plugin.spectrum.dressing import dress
 from napari_psr_sci.plugin.spectrum.fill import Fill
-from napari_psr_sci.plugin.spectrum.plot import SpectrumPlot
+from napari_psr_sci.plugin.spectrum.measure import Measure
+from napari_psr_sci.plugin.spectrum.plot import DASH_NAMES, MOST_SHADED, SpectrumPlot
+from napari_psr_sci.plugin.spectrum.references import References
 from napari_psr_sci.plugin.spectrum.regions import Regions
 from napari_psr_sci.plugin.spectrum.table import SpectraTable
-from napari_psr_sci.plugin.spectrum.trace import Trace, palette
+from napari_psr_sci.plugin.spectrum.trace import Trace
 from napari_psr_sci.plugin.spectrum.unmix import Unmix
 from napari_psr_sci.plugin.spectrum.views import Views
 
@@ -36,7 +43,7 @@ if TYPE_CHECKING:
 _EDITS = {
     "inserted", "removed", "reordered", "name", "visible", "metadata", "data", "scale",
     "translate", "rotate", "affine", "size", "face_color", "edge_color", "border_color", "paint",
-    "labels_update",
+    "labels_update", "units",
 }  # fmt: skip
 _REGION_EDITS = {"set_data", "colormap"}
 _SETTLE_MS = 40
@@ -48,17 +55,21 @@ class SpectrumWidget(QSplitter):  # type: ignore[misc]
         super().__init__(Qt.Orientation.Vertical)
         self._viewer = viewer = attach(napari_viewer)
         self._hovered: list[CubeLayer] = []
-        self._imported: list[Trace] = []
-        self._file_numbers = count()
+        self._references = References()
+        self._restored: set[object] = set()
+        self._listed: object = None
         self._scale: Callable[[Spectrum], Spectrum] = lambda spectrum: spectrum
         self._position: object = None
         self._asleep = False
         self.message = Message()
         self.choice, self.regions = CubeChoice(viewer, self.message), Regions(viewer)
-        self.plot, self.table = SpectrumPlot(viewer), SpectraTable(self._draw)
+        self.plot, self.table = SpectrumPlot(viewer), SpectraTable(self._draw, self._rename)
         self.views, self.unmix = Views(self.choice, self.table), Unmix(self.choice, self.table)
         self.compare, self.fill = Compare(viewer, self.choice), Fill(viewer, self.choice)
+        self.measure = Measure(viewer, self.choice, self.table)
         self._lay_out()
+        for layer in viewer.layers:
+            dress(viewer, layer)
 
         self._timer = QTimer(self, singleShot=True, interval=_SETTLE_MS)
         self._timer.timeout.connect(self.refresh)
@@ -82,9 +93,18 @@ class SpectrumWidget(QSplitter):  # type: ignore[misc]
         self.message.say("")
         with self.message.catching():
             traces += self.regions.traces(cube) if cube else ()
-        self.table.show(traces + [_within(trace, cube) for trace in self._imported])
+        if cube:
+            self._references.add(cube.layer.metadata.pop(REFERENCES, ()))
+        self.table.show(traces + self._references.traces(cube))
+        fault = self.message.value
+        if cube and cube.layer.unique_id not in self._restored:
+            self._restored.add(cube.layer.unique_id)
+            if state := cube.provenance.get(VIEW, {}).get("table"):
+                self.table.restore(state)
         self.views.follow()
-        self._draw(self.message.value)
+        self.unmix.follow()
+        self._drop_stale(cube, traces)
+        self._draw(fault)
 
     def hover(self, world: tuple[float, ...]) -> None:
         found = (cube.spectrum_at(world) for cube in self._hovered)
@@ -98,31 +118,26 @@ class SpectrumWidget(QSplitter):  # type: ignore[misc]
 
     def import_spectra(self, path: io.PathLike) -> None:
         """Overlay a CSV file's spectra, and compare the others with its first."""
-        spectra, file = io.read_spectra(path), -1 - next(self._file_numbers)
-        self._imported += [
-            Trace(
-                (file, number), spectrum, palette(-1 - len(self._imported) - number), imported=True
-            )
-            for number, spectrum in enumerate(spectra)
-        ]
+        spectra = io.read_spectra(path)
+        first = self._references.add(spectra)
         self.refresh()
-        self.table.reference.value = file, 0
+        self.table.reference.value = first
         cube, peak = self.choice.cube, np.fmax.reduce(spectra[0].values)
         if cube and self.table.scaling.value == "as measured" and not 0.1 < peak / _top(cube) < 3:
             self.table.scaling.value = "peak = 1"
 
     def export(self, path: io.PathLike) -> None:
-        """Write the table, scaled as it is plotted, as CSV; or the plot as PNG or SVG."""
+        """Write the table as CSV, or the ticked spectra as an SVG, PDF or PNG figure."""
         if str(path).lower().endswith(".csv"):
-            traces = self.table.scaled(self.table.traces)
-            io.write_spectra(path, [each for t in traces for each in (t.spectrum, *t.others)])
+            exports.write_table(path, self.table, self.choice.cube)
         else:
-            self.plot.show_traces(self.table.scaled(self._plotted()), [])
-            self.plot.marker.hide()
-            try:
-                self.plot.export(path)
-            finally:
-                self._draw()
+            exports.write_figure(path, self.table, self._plotted())
+        self.message.say(f"Saved {path}")
+
+    def save_work(self, path: io.PathLike) -> None:
+        """Write the cube, and beside it the regions, imported spectra and abundance maps."""
+        cube, references = self.choice.needed(), [*self._references.spectra.values()]
+        exports.write_work(path, cube, self.table, [*self.regions.traces(cube, True)], references)
         self.message.say(f"Saved {path}")
 
     def resizeEvent(self, event: Any) -> None:
@@ -139,30 +154,66 @@ class SpectrumWidget(QSplitter):  # type: ignore[misc]
 
     def _lay_out(self) -> None:
         button = self.message.button
-        self._buttons = row(
-            button(
-                "Draw", lambda: self.regions.draw(self.choice.needed()), "Draw regions to measure."
+        save = partial(partial, self._ask_to_save)
+        self._buttons = form(
+            row(
+                button("Draw", lambda: self.regions.draw(self.choice.needed()), "Draw regions."),
+                button("Import", self._ask_to_import, "Overlay the spectra of a CSV file."),
+                button("Clear", self._clear, "Remove the pins and the imported spectra."),
             ),
-            button("Import", self._ask_to_import, "Overlay the spectra of a CSV file."),
-            button("Export", self._ask_to_export, "The table as CSV, or the plot as PNG or SVG."),
-            button("Clear", self._clear, "Remove the pins and the imported spectra."),
-        )
+            row(
+                button("Export table", save(self.export, {".csv": "Table"})),
+                button("Export figure", save(self.export, exports.FIGURE_KINDS)),
+                button(
+                    "Save work", save(self.save_work, exports.CUBE_KINDS),
+                    "Save the cube with its regions, imported spectra and abundance maps.",
+                ),
+            ),
+            labels=False,
+        )  # fmt: skip
         self.tabs = QTabWidget()
+        self.tabs.setStyleSheet("QTabBar::tab { padding: 3px 3px; min-width: 0; }")
         self.tabs.addTab(
             _column(self.table.tree, self.table.controls.native, self._buttons.native), "Spectra"
         )
         for title, tool in (
             ("Views", self.views),
             ("Unmix", self.unmix),
+            ("Measure", self.measure),
             ("Compare", self.compare),
             ("Fill", self.fill),
         ):
             self.tabs.addTab(scrolling(tool.widget.native), title)
-        self.addWidget(_column(self.plot, self.message.native))
+        self._plots = QStackedWidget()
+        for plot in (_column(self.plot, self.message.native), self.measure.plot):
+            self._plots.addWidget(plot)
+        self.tabs.currentChanged.connect(self._choose_plot)
+        self.measure.plot.shown.connect(self._choose_plot)
+        self.addWidget(self._plots)
         self.addWidget(_column(self.choice.widget.native, self.tabs, stretch=1))
-        self.setSizes([550, 450])
+        controls.pass_wheel_on(self)
+        self.setSizes([450, 550])
         self.setChildrenCollapsible(False)
         self.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Expanding)
+
+    def _choose_plot(self, *_: object) -> None:
+        measuring = self.tabs.tabText(self.tabs.currentIndex()) == "Measure"
+        self._plots.setCurrentIndex(int(measuring and self.measure.over_time))
+
+    def _rename(self, key: tuple[int, int], name: str) -> None:
+        self.regions.rename(key, name)
+        self._references.rename(key, name)
+        self._timer.start()
+
+    def _drop_stale(self, cube: CubeLayer | None, traces: list[Trace]) -> None:
+        """Messages and measurements go when the cube or regions that they were of have changed."""
+        rois = [(t.key, t.roi.name, hash(t.roi.pixels.tobytes())) for t in traces if t.roi]
+        listed = cube and cube.layer.unique_id, rois, len(self.table.traces)
+        if listed != self._listed:
+            self.measure.forget()
+            for tool in (self.views, self.unmix, self.measure, self.compare, self.fill):
+                tool.runner.message.dismiss()
+        self._listed = listed
 
     def _in_nm(self) -> bool:
         cube = self.choice.cube
@@ -179,34 +230,50 @@ class SpectrumWidget(QSplitter):  # type: ignore[misc]
         return [replace(trace, others=tuple(filter(fits, trace.others))) for trace in ticked]
 
     def _draw(self, fault: str = "") -> None:
-        cube, in_nm, scaling = self.choice.cube, self._in_nm(), self.table.scaling.value
+        cube, in_nm = self.choice.cube, self._in_nm()
         cubes = sorted(
             visible_cubes(self._viewer), key=lambda c: c.layer is not self.choice.layer.value
         )
         self._hovered = [each for each in cubes if (each.wavelengths is not None) == in_nm]
         traces = self._plotted()
-        self.message.say(fault or self._hint(cube, len(traces)), error=bool(fault))
+        if len(traces) <= MOST_SHADED:
+            traces = [trace.with_interval() for trace in traces]
+        self.message.say(fault or self._hint(cube, traces), error=bool(fault))
+        bands, nm = (cube.bands, cube.wavelengths) if cube else (1, None)
+        plain = probe = Spectrum(
+            "", nm, np.ones(bands), quantity=cube.quantity if cube else INTENSITY
+        )
+        self._scale = lambda spectrum: spectrum
         with self.message.catching():
-            self._scale, shown, scaling = (lambda spectrum: spectrum), scaling, "as measured"
-            traces, self._scale, scaling = self.table.scaled(traces), self.table.scaler(), shown
+            scale = self.table.scaler()
+            probe, traces, self._scale = scale(plain), self.table.scaled(traces), scale
             self.table.show_similarity()
-        self.plot.label_axes(in_nm, "value" if scaling == "as measured" else scaling)
-        self.plot.show_traces(traces, [each.layer.name for each in self._hovered])
+        self.plot.label_axes(in_nm, probe.quantity)
+        self.plot.show_traces(traces, len(self._hovered))
         spans = [Spectrum("", each.wavelengths, np.zeros(each.bands)) for each in self._hovered]
-        top = _top(cube) if cube and scaling == "as measured" else 1.0
+        top = _top(cube) if cube and probe is plain else 1.0
         self.plot.fit([*spans, *(trace.spectrum for trace in traces)], 0.0 if traces else top)
         self._place_marker()
 
-    def _hint(self, cube: CubeLayer | None, plotted: int) -> str:
+    def _hint(self, cube: CubeLayer | None, plotted: list[Trace]) -> str:
         if cube is None:
             return (
                 "Open or reconstruct a cube."
                 if self.choice.layer.value is None
                 else "Choose the axis of the bands."
             )
-        if plotted < len(self.table.ticked()):
+        if len(plotted) < len(self.table.ticked()):
             return "Give the cube's wavelengths to plot it beside spectra in nm."
-        return "" if self.table.traces else "Hover to read a spectrum; click to pin it."
+        hints = [out_of_scale(cube)]
+        shaded = [t.spectrum for t in plotted if t.spectrum.spread is not None]
+        if not self.table.traces:
+            hints.append("Hover to read a spectrum; click to pin it.")
+        elif shaded and len(plotted) <= MOST_SHADED:
+            hints.append(f"Shading: {'± 1 SD' if shaded[0].interval is None else '90% band'}.")
+        if len(self._hovered) > 1:
+            styles = zip(DASH_NAMES, self._hovered, strict=False)
+            hints += [f"{style.capitalize()}: {each.layer.name}." for style, each in styles]
+        return " ".join(filter(None, hints))
 
     def _place_marker(self) -> None:
         cube = self.choice.cube
@@ -228,6 +295,10 @@ class SpectrumWidget(QSplitter):  # type: ignore[misc]
 
     def _on_layers(self, event: Any) -> None:
         is_image = controls.is_image(event.sources[0])
+        if event.type == "inserted":
+            dress(self._viewer, event.value)
+        elif event.type == "data" and getattr(event, "action", None) == "added":
+            dress(self._viewer, event.sources[0], added=True)
         if event.type == "removed" or (is_image and event.type == "data"):
             self.regions.forget()
         if event.type in _EDITS or (event.type in _REGION_EDITS and not is_image):
@@ -257,7 +328,7 @@ class SpectrumWidget(QSplitter):  # type: ignore[misc]
             self.pin(event.position)
 
     def _clear(self) -> None:
-        self._imported.clear()
+        self._references.spectra.clear()
         self.regions.clear_pins()
         self.refresh()
 
@@ -267,29 +338,13 @@ class SpectrumWidget(QSplitter):  # type: ignore[misc]
         ):
             self.import_spectra(path)
 
-    def _ask_to_export(self) -> None:
-        if path := controls.ask_to_save(
-            self, "Export", {".csv": "Table", ".png": "Plot", ".svg": "Plot"}
-        ):
-            self.export(path)
+    def _ask_to_save(self, save: Callable[[str], None], kinds: dict[str, str]) -> None:
+        if path := controls.ask_to_save(self, "Save", kinds):
+            save(path)
 
 
 def _top(cube: CubeLayer) -> float:
     return float(cube.layer.contrast_limits[1]) or 1.0
-
-
-def _within(trace: Trace, cube: CubeLayer | None) -> Trace:
-    """An imported spectrum without the part that lies far outside the cube's range."""
-    spectrum = trace.spectrum
-    if cube is None or cube.wavelengths is None or spectrum.wavelengths is None:
-        return trace
-    inside = (spectrum.axis >= cube.wavelengths.min()) & (spectrum.axis <= cube.wavelengths.max())
-    kept = np.convolve(inside, [1, 1, 1])[1:-1] > 0
-    if not kept.any():
-        return trace
-    return replace(
-        trace, spectrum=Spectrum(spectrum.name, spectrum.axis[kept], spectrum.values[kept])
-    )
 
 
 def _column(*parts: QWidget, stretch: int = 0) -> QWidget:

@@ -1,0 +1,57 @@
+"""Placing the Spectrum widget so that the picture keeps half the window."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+from qtpy.QtCore import Qt, QTimer
+from qtpy.QtWidgets import QDockWidget
+
+if TYPE_CHECKING:
+    from napari.components import ViewerModel
+
+PLUGIN = "napari-psr-sci"
+_LAYOUT_MS = 100
+_STACKED_FROM = 950
+"""The window's height from which two widgets fit above each other."""
+_SHARE = 0.235
+"""Of the window's width."""
+
+
+def dock_spectrum(viewer: ViewerModel, raised: bool = True) -> None:
+    """Open the Spectrum widget at the right: under what is there, or in a low window as a tab.
+
+    It comes to the front only once, so that the next run's report stays in sight.
+    """
+    if not (window := getattr(viewer, "window", None)):
+        return
+    widgets = window.dock_widgets.values()
+    widget = next((each for each in widgets if type(each).__name__ == "SpectrumWidget"), None)
+    dock = _add(viewer) if widget is None else widget.parent()
+    if raised and not dock.property("raised"):
+        dock.setProperty("raised", True)
+        QTimer.singleShot(0, dock.raise_)
+
+
+def _add(viewer: Any) -> QDockWidget:
+    dock, _ = viewer.window.add_plugin_dock_widget(PLUGIN, "Spectrum")
+    main, right = dock.parent(), Qt.DockWidgetArea.RightDockWidgetArea
+    others = [
+        each
+        for widget in viewer.window.dock_widgets.values()
+        if (each := getattr(widget, "native", widget).parent()) is not dock
+        and main.dockWidgetArea(each) == right
+    ]
+    if others and main.height() < _STACKED_FROM:
+        main.tabifyDockWidget(others[0], dock)
+        others[0].raise_()
+        for each in (dock, *others):
+            each.setWindowTitle(each.windowTitle().removesuffix(f" ({PLUGIN})"))
+    elif others:
+        main.resizeDocks([others[-1], dock], [340, 620], Qt.Orientation.Vertical)
+    main.resizeDocks([dock], [round(_SHARE * main.width())], Qt.Orientation.Horizontal)
+    # The canvas shrinks once the layout has settled, which would crop the picture.
+    settled = QTimer(dock, singleShot=True)
+    settled.timeout.connect(viewer.fit_to_view)
+    settled.start(_LAYOUT_MS)
+    return dock

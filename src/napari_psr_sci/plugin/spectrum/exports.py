@@ -1,0 +1,60 @@
+"""Saving the table, the figure, and the cube with all the work on it."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from napari_psr_sci import io
+from napari_psr_sci.analysis.measuring import region_spectra
+from napari_psr_sci.analysis.spectra import Spectrum
+from napari_psr_sci.core.cube import VIEW
+from napari_psr_sci.plugin.cube_layer import CubeLayer
+from napari_psr_sci.plugin.spectrum.table import SpectraTable
+from napari_psr_sci.plugin.spectrum.trace import Trace
+
+FIGURE_KINDS = {suffix: f"{suffix[1:].upper()} figure" for suffix in io.FIGURE_SUFFIXES}
+CUBE_KINDS = {".ome.tif": "OME-TIFF", ".mat": "MATLAB", ".hdr": "ENVI", ".npy": "NumPy"}
+
+
+def write_table(path: io.PathLike, table: SpectraTable, cube: CubeLayer | None) -> None:
+    """All the spectra, scaled as they are plotted; of a time-lapse, in each frame."""
+    measured = [each for each in table.traces if each.roi]
+    stack = cube.over_time() if cube and measured else None
+    if stack is None or stack.data.ndim == 3:
+        io.write_spectra(path, _spectra(table.scaled([t.with_interval() for t in table.traces])))
+        return
+    spectra, rows = region_spectra(stack, [each.roi for each in measured if each.roi]), []
+    for start in range(0, len(spectra), len(measured)):
+        frame = {t.key: each for t, each in zip(measured, spectra[start:], strict=False)}
+        white = frame.get(table.white.value, table.white.spectrum)
+        rows += [table.scaler(white)(each) for each in frame.values()]
+    io.write_spectra(path, rows + _spectra(table.scaled([t for t in table.traces if t.imported])))
+
+
+def write_figure(path: io.PathLike, table: SpectraTable, plotted: Sequence[Trace]) -> None:
+    traces = table.scaled([each.with_interval() for each in plotted])
+    colours = [trace.colour for trace in traces for _ in (trace.spectrum, *trace.others)]
+    io.write_figure(path, _spectra(traces), colours)
+
+
+def write_work(
+    path: io.PathLike,
+    source: CubeLayer,
+    table: SpectraTable,
+    regions: Sequence[Trace],
+    references: Sequence[Spectrum],
+) -> None:
+    """With the cube's topmost abundance maps, and the table's ticks and scaling."""
+    cube = source.over_time()
+    view = cube.provenance.get(VIEW, {}) | {"table": table.state()}
+    cube = replace(cube, data=np.asarray(cube.data), provenance=cube.provenance | {VIEW: view})
+    maps = source.abundances()
+    maps = maps and replace(maps, pixel_size=cube.pixel_size)
+    io.write_work(path, io.Work(cube, [each.roi for each in regions if each.roi], references, maps))
+
+
+def _spectra(traces: Sequence[Trace]) -> list[Spectrum]:
+    return [each for trace in traces for each in (trace.spectrum, *trace.others)]
