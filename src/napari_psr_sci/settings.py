@@ -30,8 +30,12 @@ class Preset:
 
     quick: bool = False
     """Predict with the narrow network, if the model has one, and else with half the stages."""
-    mirror: bool = False
-    """Also predict from the capture upside down, and average."""
+    all_stages: bool = False
+    """Run the predictor's further stages too."""
+    views: int = 1
+    """Average the predictions of this many flips and shifts of the capture, up to 4."""
+    training_steps: int = 0
+    """First train a copy of the predictor on the scene's own estimate."""
     scene_spectra: bool = False
     """Fit the scene's own spectra to the snapshot, and redraw the prediction with them."""
     steps: int

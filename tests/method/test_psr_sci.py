@@ -49,7 +49,7 @@ def test_guidance_lowers_the_snapshot_misfit(problem):
 
 
 def test_diffusion_changes_only_what_the_snapshot_does_not_see(problem):
-    solver, events = solver_of(quick=True, mirror=True, steps=1, samples=2), []
+    solver, events = solver_of(quick=True, views=2, steps=1, samples=2), []
     solution = finish(psr_sci(solver, problem, torch.manual_seed(0)), events.append)
     change = solution.cube - solution.prediction
     assert problem.operator.forward(change).norm() < 0.01 * change.norm()

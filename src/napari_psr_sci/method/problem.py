@@ -14,7 +14,7 @@ from torch import Tensor
 from napari_psr_sci.core.arrays import Floats
 from napari_psr_sci.core.wavelengths import resampling_matrix
 from napari_psr_sci.method.mask_gaps import fill_gaps
-from napari_psr_sci.physics.measurement import Measurement
+from napari_psr_sci.physics.measurement import HIDDEN_SHARE, Measurement
 from napari_psr_sci.physics.noise import noise_variance
 from napari_psr_sci.physics.operator import Cassi
 
@@ -22,8 +22,8 @@ if TYPE_CHECKING:
     from napari_psr_sci.method.scene_spectra import SceneSpectra
 
 NETWORK_BANDS = 28
-_SIDE_MULTIPLE = 16
-_LEAST_VARIANCE = 1e-5
+SIDE_MULTIPLE = 16
+_LEAST_VARIANCE, _QUIET = 1e-5, 0.005
 _SATURATED_SPREAD = 0.7
 """The share of its deviation that a saturated pixel is given. All of it would feed on itself."""
 _IMAGES = ("snapshot", "valid", "noise_variance", "planes", "saturated")
@@ -102,7 +102,7 @@ class Problem:
     ) -> Problem:
         """Captures that are scaled and padded already. `noise` is ``(N, 1, 1)``."""
         code = 2 * operator.mask.mean(1, keepdim=True) - 1
-        level = ((noise[:, None] / 0.005).log1p() / 2).expand_as(code)
+        level = ((noise[:, None] / _QUIET).log1p() / 2).expand_as(code)
         planes = torch.cat([code, level, torch.ones_like(code)], 1)
         variance = (
             noise_variance(snapshot, noise) if variance is None else variance
@@ -121,7 +121,7 @@ class Problem:
         )
         shifts = measurement.shifts
         height, width = mask.shape[1:]
-        padding = (0, -width % _SIDE_MULTIPLE, 0, -height % _SIDE_MULTIPLE)
+        padding = (0, -width % SIDE_MULTIPLE, 0, -height % SIDE_MULTIPLE)
         mask_unit = 2 * float(mask.mean())
         gaps = None
         if measurement.gaps is not None and measurement.gaps.any():
@@ -148,6 +148,11 @@ class Problem:
     def residual(self, cube: Tensor) -> Tensor:
         """What the cube leaves unexplained of the valid pixels."""
         return (self.snapshot - self.operator.forward(cube)) * self.valid
+
+    @property
+    def noise_level(self) -> Tensor:
+        """``(N, 1, 1)``: the `noise` that it was made with."""
+        return _QUIET * ((2 * self.planes[:, 1, :1, :1]).exp() - 1)
 
     @property
     def binding(self) -> Tensor:
@@ -203,20 +208,28 @@ class Problem:
         size = min(rows.stop, self.size[0]) - rows.start, self.size[1]
         return replace(self, operator=operator, size=size, gaps=gaps, **cut)
 
-    def mirrored(self) -> Problem:
-        """The same capture upside down. Its mask is taken as known."""
-        flipped = self._images(self.flip)
-        operator = Cassi(self.flip(self.operator.mask), self.operator.shifts)
-        return replace(self, operator=operator, gaps=None, **flipped)
+    def holding_out(self, generator: torch.Generator) -> tuple[Problem, Problem]:
+        """With a few of the valid pixels hidden, and with only those."""
+        drawn = torch.rand(self.valid.shape, generator=generator) < HIDDEN_SHARE
+        hidden = self.valid * drawn.to(self.valid.device)
+        return replace(self, valid=self.valid - hidden), replace(self, valid=hidden)
+
+    def rearranged(self, rows: Tensor, margins: tuple[int, int]) -> Problem:
+        """A capture of these rows, with dark margins left and right. Its mask is taken as known."""
+
+        def arranged(image: Tensor) -> Tensor:
+            return F.pad(image.index_select(-2, rows), margins)
+
+        images, mask = self._images(arranged), arranged(self.operator.mask)
+        images["noise_variance"].clamp_(min=_LEAST_VARIANCE)
+        images["planes"][:, :1] = 2 * mask.mean(1, keepdim=True) - 1
+        images["planes"][:, 1:] = self.planes[:, 1:, :1, :1]
+        operator, size = Cassi(mask, self.operator.shifts), (mask.shape[2], mask.shape[3])
+        return replace(self, operator=operator, size=size, gaps=None, **images)
 
     def _images(self, change: Callable[[Tensor], Tensor]) -> dict[str, Any]:
         images = {name: getattr(self, name) for name in _IMAGES}
         return {name: change(image) for name, image in images.items() if image is not None}
-
-    def flip(self, image: Tensor) -> Tensor:
-        """Turn the rows upside down, leaving the padding below."""
-        height = self.size[0]
-        return torch.cat([image[..., :height, :].flip(-2), image[..., height:, :]], -2)
 
     def admit(self, cube: Floats) -> Tensor:
         """Scale and pad a ``(B, H, W)`` cube in its own units; the inverse of `restore`."""

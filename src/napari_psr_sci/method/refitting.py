@@ -19,15 +19,16 @@ _MOST_PASSES = 2
 
 
 def with_scene_spectra(
-    solver: Solver, problem: Problem, prediction: Solution
+    solver: Solver, problem: Problem, prediction: Solution, find_spikes: bool = True
 ) -> Job[tuple[Problem, Solution]]:
     """The problem with the spikes of its light, and the prediction redrawn with its spectra.
 
-    A strip takes those of its frame.
+    A strip takes those of its frame. Training on the scene has found its spikes already.
     """
     spectra = problem.spectra
     if spectra is None:
-        problem, prediction, spectra = yield from _fit(solver, problem, prediction)
+        passes = _MOST_PASSES if find_spikes and not solver.preset.training_steps else 0
+        problem, prediction, spectra = yield from _fit(solver, problem, prediction, passes)
     cube = spectra.redraw(
         problem.with_mask(prediction.mask), prediction, _thorough(solver, problem)
     )
@@ -35,7 +36,7 @@ def with_scene_spectra(
 
 
 def _fit(
-    solver: Solver, problem: Problem, prediction: Solution
+    solver: Solver, problem: Problem, prediction: Solution, passes: int
 ) -> Job[tuple[Problem, Solution, SceneSpectra]]:
     """Spiky light is predicted again, and kept if as many spectra then explain more of it."""
 
@@ -44,7 +45,7 @@ def _fit(
         return SceneSpectra.fitted(masked, prediction, _thorough(solver, problem), count)
 
     spectra = fitted(problem, prediction)
-    for _ in range(_MOST_PASSES):
+    for _ in range(passes):
         mean = spectra.applied_to(problem.unpadded(prediction.cube).mean((2, 3), keepdim=True))
         gains = spiky_gains(*(m.flatten().cpu().numpy() for m in (mean, problem.band_map.gains)))
         if gains is None:

@@ -6,7 +6,7 @@ from abc import ABC, abstractmethod
 
 from torch import Generator, Tensor
 
-from napari_psr_sci.method.problem import Problem
+from napari_psr_sci.method.problem import BandMap, Problem
 from napari_psr_sci.method.solution import Solution
 from napari_psr_sci.method.subspace import Subspace
 from napari_psr_sci.progress import Job
@@ -35,3 +35,7 @@ class Solver(ABC):
     @abstractmethod
     def count_steps(self, problem: Problem) -> int:
         """The most that `solve` yields."""
+
+    def trained_on(self, problem: Problem, generator: Generator) -> Job[tuple[Solver, BandMap]]:
+        """A solver for this scene, and its light's spikes, if the preset has `training_steps`."""
+        raise NotImplementedError

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, ClassVar
 
@@ -52,8 +52,11 @@ class BuiltinFamily(Family):
     presets: ClassVar = {
         "fast": Preset(quick=True, scene_spectra=True, steps=0, detail=0.25),
         "balanced": Preset(scene_spectra=True, steps=1, detail=0.25),
-        "best": Preset(mirror=True, scene_spectra=True, steps=2, detail=0.25, samples=4),
-    }
+        "best": Preset(
+            all_stages=True, views=4, training_steps=30, scene_spectra=True,
+            steps=2, detail=0.25, samples=4,
+        ),
+    }  # fmt: skip
     design = "built-in family"
 
     def networks(self, device: Device) -> Model:
@@ -102,7 +105,7 @@ class GapTVFamily(Family):
 
     name = "gap-tv"
     presets: ClassVar = {
-        quality: replace(each, scene_spectra=False, steps=0)
+        quality: Preset(quick=each.quick, steps=0, detail=each.detail, samples=each.samples)
         for quality, each in BuiltinFamily.presets.items()
     }
     design = "GAP-TV (no training)"

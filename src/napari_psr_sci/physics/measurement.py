@@ -11,7 +11,7 @@ from scipy import ndimage
 from napari_psr_sci.core.arrays import Array, Flags, Floats
 from napari_psr_sci.physics.operator import Cassi
 
-_HIDDEN_SHARE = 0.04
+HIDDEN_SHARE = 0.04
 
 
 @dataclass(frozen=True)
@@ -84,7 +84,7 @@ class Measurement:
 
     def holding_out(self) -> tuple[Measurement, Flags]:
         """With 4% of the valid pixels hidden, always the same ones, and where they are."""
-        hidden = (np.random.default_rng(0).random(self.valid.shape) < _HIDDEN_SHARE) & self.valid
+        hidden = (np.random.default_rng(0).random(self.valid.shape) < HIDDEN_SHARE) & self.valid
         return replace(self, valid=self.valid & ~hidden), hidden
 
     def without_bare_rows(self) -> Measurement:

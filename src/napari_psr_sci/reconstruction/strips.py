@@ -25,12 +25,14 @@ from napari_psr_sci.method.solution import Solution
 from napari_psr_sci.method.solver import Solver
 from napari_psr_sci.progress import Job, Progress, relay
 from napari_psr_sci.reconstruction import memory
-from napari_psr_sci.reconstruction.survey import survey
+from napari_psr_sci.reconstruction.survey import survey, train
 
 _BUDGET = 2e9
 """Bytes for one strip. It is fixed, so that the result does not depend on what else is running."""
 _WORK_BYTES, _RESULT_BYTES = 110, 20
 """Peak memory for each value of a strip's cube, and of the whole one."""
+_TRAINING_PIXELS = 100_000
+"""Training on the scene takes about as long as solving so many."""
 _CONTEXT, _FADE = 32, 16
 _LEAST_ROWS = 2 * _CONTEXT + 2 * _FADE
 
@@ -58,17 +60,27 @@ def solve_in_strips(
 ) -> Job[Solution]:
     """The solution with its residual, on the CPU. `given` takes the prediction's place.
 
-    Strips share the spectra of a `sample` of so many of the frame's rows.
+    Strips share the spectra, and any training, of a `sample` of so many of the frame's rows.
     When the device runs out of memory, it starts again with smaller strips.
     """
     (height, width), rows = problem.planes.shape[2:], _most_rows(problem, problem.planes.device)
+    fitting = solver.preset.scene_spectra and given is None
+    untrained, start = fitting and solver.preset.training_steps > 0, 0.0
     while True:
         strips = cut(height, width, rows)
         try:
-            fitting = solver.preset.scene_spectra and given is None
+            if untrained:
+                start = _TRAINING_PIXELS / (_TRAINING_PIXELS + height * width)
+                job = train(solver, problem, sample, max(rows, _LEAST_ROWS), seed)
+                solver, problem = yield from relay(
+                    job, partial(Progress.within, start=0, end=start)
+                )
+                untrained = False
             if fitting and len(strips) > 1 and not problem.spectra:
-                problem = yield from survey(solver, problem, sample)
-            return (yield from _solve(solver, problem, seed, given, strips))
+                surveying = survey(solver, problem, sample)
+                problem = yield from relay(surveying, partial(Progress.within, start=start, end=1))
+            solving = _solve(solver, problem, seed, given, strips)
+            return (yield from relay(solving, partial(Progress.within, start=start, end=1)))
         except (RuntimeError, MemoryError) as error:
             if not is_out_of_memory(error) or min(rows, height) <= _LEAST_ROWS:
                 raise

@@ -6,12 +6,25 @@ import math
 from collections.abc import Callable
 from dataclasses import replace
 
+from torch import Generator
+
 from napari_psr_sci.method.problem import Problem
 from napari_psr_sci.method.refitting import FITTING, with_scene_spectra
 from napari_psr_sci.method.solver import Solver
 from napari_psr_sci.progress import Job, Progress, relay
 
 _STRIP, _MOST_STRIPS, _SHARE, _LEAST_PIXELS = 32, 3, 0.1, 16_000
+_TRAINING_ROWS = 256
+
+
+def train(
+    solver: Solver, problem: Problem, sample: Callable[[int], Problem], most_rows: int, seed: int
+) -> Job[tuple[Solver, Problem]]:
+    """A solver that is trained on the frame, and the problem with the spikes of its light."""
+    most_rows = min(most_rows, _TRAINING_ROWS)
+    rows = problem if problem.size[0] <= most_rows else sample(most_rows)
+    solver, band_map = yield from solver.trained_on(rows, Generator().manual_seed(seed))
+    return solver, replace(problem, band_map=band_map)
 
 
 def survey(solver: Solver, problem: Problem, sample: Callable[[int], Problem]) -> Job[Problem]:

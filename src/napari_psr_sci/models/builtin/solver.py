@@ -2,47 +2,78 @@
 
 from __future__ import annotations
 
-from functools import reduce
+from collections.abc import Sequence
+from dataclasses import replace
 from itertools import islice
 
 import torch
 from torch import Generator, Tensor
 
-from napari_psr_sci.method.problem import Problem
+from napari_psr_sci.method.problem import BandMap, Problem
 from napari_psr_sci.method.psr_sci import psr_sci
+from napari_psr_sci.method.refitting import with_scene_spectra
 from napari_psr_sci.method.solution import Solution, preview_of
 from napari_psr_sci.method.solver import Solver
 from napari_psr_sci.method.subspace import Subspace
+from napari_psr_sci.method.views import VIEWS
+from napari_psr_sci.models.builtin.predictor import Predictor
 from napari_psr_sci.models.builtin.residual import ResidualSubspace
+from napari_psr_sci.models.builtin.self_training import LEAST_SIDE, self_trained, student_share
 from napari_psr_sci.models.store import Model
-from napari_psr_sci.progress import Job, Progress
+from napari_psr_sci.progress import Job, Progress, relay
 from napari_psr_sci.settings import Preset
 
+_TRAINING = "Training on the scene"
 _GIVEN_STD = 0.2
 """The error that another method's cube is taken to have, where the cube's RMS is near 1."""
 
 
 class BuiltinSolver(Solver):
-    def __init__(self, model: Model, preset: Preset) -> None:
+    def __init__(self, model: Model, preset: Preset, students: Sequence[Predictor] = ()) -> None:
+        """`students` take the predictor's place in the last of the views."""
         self._model, self.preset, self.digest = model, preset, model.digest
-        self._predictor, self._stages = model.predicting(preset.quick)
-        self.prediction_steps = self._stages * (1 + preset.mirror)
+        self._predictor, self._stages = model.predicting(preset.quick, fully=preset.all_stages)
+        self._predictors = [self._predictor] * (preset.views - len(students)) + [*students]
+        self.prediction_steps = self._stages * preset.views
 
     def predict(self, problem: Problem, given: Tensor | None) -> Job[Solution]:
         """The predictor runs even for a given cube, since the error maps come from it."""
-        passes, mask = [], None
-        for mirrored in range(1 + self.preset.mirror):
-            stages = self._predictor(problem.with_mask(mask).mirrored() if mirrored else problem)
-            for stage in islice(stages, self._stages):
-                yield Progress(0.0, "Predicting", None if mirrored else preview_of(stage.cube))
-            mask = mask if mirrored else stage.mask
-            outputs = stage.cube(), stage.error(), stage.interval(), stage.std
-            passes.append([problem.flip(output) if mirrored else output for output in outputs])
-        cube, error, interval, std = (
-            reduce(lambda a, b: (a + b) / 2, outputs) for outputs in zip(*passes, strict=True)
-        )
+        means: list[Tensor] = []
+        mask, predictors = None, self._predictors if given is None else [self._predictor]
+        for done, (view, predictor) in enumerate(zip(VIEWS, predictors, strict=False)):
+            for stage in islice(predictor(view.of(problem.with_mask(mask))), self._stages):
+                yield Progress(0.0, "Predicting", None if done else preview_of(stage.cube))
+            mask = mask if done else stage.mask
+            outputs = [
+                view.undo(problem, each)
+                for each in (stage.cube(), stage.error(), stage.interval(), stage.std)
+            ]
+            pairs = zip(means, outputs, strict=False)
+            means = [mean.lerp_(each, 1 / (done + 1)) for mean, each in pairs] or outputs
+        cube, error, interval, std = means
         ours = Solution(cube, cube, error, interval, mask=mask, std=std)
         return ours if given is None else in_place_of(ours, given, problem)
+
+    def trained_on(self, problem: Problem, generator: Generator) -> Job[tuple[Solver, BandMap]]:
+        """The trained predictor gets the share of the views that it earns on held-out pixels."""
+        once, steps = replace(self.preset, views=1, training_steps=0), self.preset.training_steps
+        shown, hidden = problem.holding_out(generator)
+
+        def estimate(problem: Problem, *student: Predictor) -> Job[tuple[Problem, Solution]]:
+            solver = BuiltinSolver(self._model, once, student)
+            prediction = yield from solver.predict(problem, None)
+            return (yield from with_scene_spectra(solver, problem, prediction, not student))
+
+        shown, first = yield from relay(estimate(shown), lambda _: Progress(0.0, _TRAINING))
+        if min(problem.size) < LEAST_SIDE:
+            return self, shown.band_map
+        training = self_trained(self._predictor, shown, first, steps, generator)
+        for done, student in enumerate(training, 1):  # noqa: B007
+            yield Progress(done / steps, _TRAINING)
+        _, second = yield from relay(estimate(shown, student), lambda _: Progress(1.0, _TRAINING))
+        share = student_share(hidden.with_mask(first.mask), first.cube, second.cube)
+        students = [student] * round(share * self.preset.views)
+        return BuiltinSolver(self._model, self.preset, students), shown.band_map
 
     def embed(self, problem: Problem, prediction: Tensor, high: Tensor) -> Subspace:
         return ResidualSubspace(self._model, problem, prediction, high)
