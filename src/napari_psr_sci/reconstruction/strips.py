@@ -10,6 +10,7 @@ import math
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
+from typing import TypeVar
 
 import numpy as np
 import psutil
@@ -27,11 +28,13 @@ from napari_psr_sci.progress import Job, Progress, relay
 from napari_psr_sci.reconstruction import memory
 from napari_psr_sci.reconstruction.survey import survey, train
 
+T = TypeVar("T")
+
 _BUDGET = 2e9
 """Bytes for one strip. It is fixed, so that the result does not depend on what else is running."""
 _WORK_BYTES, _RESULT_BYTES = 110, 20
 """Peak memory for each value of a strip's cube, and of the whole one."""
-_TRAINING_PIXELS = 100_000
+_TRAINING_PIXELS = 300_000
 """Training on the scene takes about as long as solving so many."""
 _CONTEXT, _FADE = 32, 16
 _LEAST_ROWS = 2 * _CONTEXT + 2 * _FADE
@@ -72,19 +75,19 @@ def solve_in_strips(
             if untrained:
                 start = _TRAINING_PIXELS / (_TRAINING_PIXELS + height * width)
                 job = train(solver, problem, sample, max(rows, _LEAST_ROWS), seed)
-                solver, problem = yield from relay(
-                    job, partial(Progress.within, start=0, end=start)
-                )
+                solver, problem = yield from _within(job, 0, start)
                 untrained = False
             if fitting and len(strips) > 1 and not problem.spectra:
-                surveying = survey(solver, problem, sample)
-                problem = yield from relay(surveying, partial(Progress.within, start=start, end=1))
-            solving = _solve(solver, problem, seed, given, strips)
-            return (yield from relay(solving, partial(Progress.within, start=start, end=1)))
+                problem = yield from _within(survey(solver, problem, sample), start, 1)
+            return (yield from _within(_solve(solver, problem, seed, given, strips), start, 1))
         except (RuntimeError, MemoryError) as error:
             if not is_out_of_memory(error) or min(rows, height) <= _LEAST_ROWS:
                 raise
         rows = max(min(rows, height) // 2, _LEAST_ROWS)
+
+
+def _within(job: Job[T], start: float, end: float) -> Job[T]:
+    return relay(job, lambda event: event.within(start, end))
 
 
 def _solve(
