@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal, TypeAlias, TypeVar, get_args
 
+from napari_psr_sci.core.known_spectrum import KnownSpectrum, SpectrumLike
 from napari_psr_sci.errors import InputError
 
 Quality: TypeAlias = Literal["fast", "balanced", "best"]
 QUALITIES: tuple[Quality, ...] = get_args(Quality)
+Spectra: TypeAlias = str | os.PathLike[str] | Sequence[SpectrumLike]
 T = TypeVar("T", "Preset", "Settings")
 
 LIMITS = {
@@ -72,6 +74,9 @@ class Settings:
         "auto", "cpu", "mps", "cuda" or "cuda:N".
     model : str, optional
         A model's folder, the name of an installed one, or "gap-tv". None is the built-in model.
+    spectra : str, path or sequence of Spectrum, optional
+        Known spectra of the scene's dyes or materials, or of its lamp: a CSV file, or what
+        `io.read_spectra` gives. They count as far as the snapshot bears them out.
 
     Raises
     ------
@@ -98,8 +103,10 @@ class Settings:
     calibrate: bool = True
     device: str = "auto"
     model: str | None = None
+    spectra: Spectra | None = None
 
     def __post_init__(self) -> None:
+        object.__setattr__(self, "spectra", _storable(self.spectra))
         if self.quality not in QUALITIES:
             raise InputError(f"The quality is one of {', '.join(QUALITIES)}; got {self.quality!r}.")
         for name, (low, high) in LIMITS.items():
@@ -127,6 +134,7 @@ class Overrides:
     calibrate: bool | None = None
     device: str | None = None
     model: str | os.PathLike[str] | None = None
+    spectra: Spectra | None = None
 
     def __post_init__(self) -> None:
         """A bad value is refused at once, before any file is read."""
@@ -134,6 +142,16 @@ class Overrides:
 
     def applied_to(self, settings: Settings) -> Settings:
         return _overridden(settings, vars(self) | {"model": self.model and os.fspath(self.model)})
+
+
+def _storable(spectra: Spectra | None) -> str | tuple[KnownSpectrum, ...] | None:
+    """As profiles and provenance can hold them."""
+    if isinstance(spectra, str | os.PathLike):
+        return os.fspath(spectra)
+    if spectra is None:
+        return None
+    listed = spectra if isinstance(spectra, Sequence) else [spectra]
+    return tuple(map(KnownSpectrum.of, listed)) or None
 
 
 def _overridden(base: T, values: Mapping[str, Any]) -> T:

@@ -89,6 +89,8 @@ class Problem:
     """1 at the invalid pixels of the snapshot whose true value is at least what they hold."""
     spectra: SceneSpectra | None = None
     """The whole frame's, if it is solved in strips."""
+    known_spectra: Floats | None = None
+    """``(K, B)``: those that the user expects in the scene, or of its lamp."""
 
     @classmethod
     def of(

@@ -4,13 +4,15 @@ from __future__ import annotations
 
 from dataclasses import replace
 
+import torch
 from torch import Tensor
 
+from napari_psr_sci.core.arrays import Floats
 from napari_psr_sci.method.problem import BandMap, Problem
 from napari_psr_sci.method.scene_spectra import SceneSpectra
 from napari_psr_sci.method.solution import Solution
 from napari_psr_sci.method.solver import Solver
-from napari_psr_sci.method.spikes import spiky_gains
+from napari_psr_sci.method.spikes import lamp_gains, spiky_gains
 from napari_psr_sci.progress import Job, relay
 
 FITTING = "Fitting spectra"
@@ -46,11 +48,12 @@ def _fit(
 
     spectra = fitted(problem, prediction)
     for _ in range(passes):
-        mean = spectra.applied_to(problem.unpadded(prediction.cube).mean((2, 3), keepdim=True))
-        gains = spiky_gains(*(m.flatten().cpu().numpy() for m in (mean, problem.band_map.gains)))
-        if gains is None:
+        light, used = _light(problem, prediction, spectra)
+        if (gains := spiky_gains(light, used)) is None:
             break
-        evened = replace(problem, band_map=BandMap(len(gains), mean.device, gains))
+        lamp = None if problem.band_map.spiky else lamp_gains(light, problem.known_spectra)
+        gains = gains if lamp is None else lamp
+        evened = replace(problem, band_map=BandMap(len(gains), problem.planes.device, gains))
         job = solver.predict(evened, None)
         again = yield from relay(job, lambda event: replace(event, message=FITTING))
         assert prediction.std is not None
@@ -62,7 +65,17 @@ def _fit(
         if after >= before:
             break
         problem, prediction, spectra = evened, again, fitted(evened, again)
+    if problem.known_spectra is not None:
+        spectra = spectra.drawn_to_known(problem.with_mask(prediction.mask), prediction)
+        lamp = lamp_gains(_light(problem, prediction, spectra)[0], problem.known_spectra)
+        spectra = replace(spectra, lamp=spectra.spiky and lamp is not None)
     return problem, prediction, spectra
+
+
+def _light(problem: Problem, prediction: Solution, spectra: SceneSpectra) -> Floats:
+    """The scene's mean spectrum, and the gains that it was predicted with."""
+    mean = spectra.applied_to(problem.unpadded(prediction.cube).mean((2, 3), keepdim=True))
+    return torch.cat([mean, problem.band_map.gains]).flatten(1).cpu().numpy()
 
 
 def _misfit(

@@ -7,8 +7,9 @@ snapshot's pixels, so least squares finds them almost exactly.
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor
@@ -30,6 +31,8 @@ _FOREIGN = 2.0
 _SMOOTH_SHARE = 0.6
 """The fit's weight against the prediction's in light without spikes, which the networks know."""
 _ROUNDS, _SLACK = 4, 0.1
+_FIT_ERROR, _LEAST_TRUST = 0.05, 0.2
+"""About this share of the expected squared error is left in fitted spectra."""
 
 
 @dataclass(frozen=True)
@@ -42,6 +45,10 @@ class SceneSpectra:
     """``(K,)``: each map's mean square."""
     spiky: bool
     """Whether the networks saw the light with its spikes divided out."""
+    trust: float = 0.0
+    """How far, 0 to 1, the spectra are drawn to mixes of the known ones."""
+    lamp: bool = False
+    """Whether the spikes are those of a known spectrum."""
 
     @classmethod
     def fitted(
@@ -56,13 +63,39 @@ class SceneSpectra:
         spectra = fit_spectra(problem, maps, weights, probes, _PIXELS_PER_UNKNOWN[thorough])
         return cls(probes, spectra, powers[:count], problem.band_map.spiky)
 
+    def drawn_to_known(self, problem: Problem, prediction: Solution) -> SceneSpectra:
+        """Drawn to mixes of the known spectra, as far as the fit's error explains the distance.
+
+        This is James-Stein shrinkage, so spectra that are a little wrong do next to no harm.
+        """
+        known = problem.known_spectra
+        assert known is not None
+        assert prediction.uncertainty is not None
+        count = max(len(self.powers), min(len(known), _MOST, _MOST_UNKNOWNS // known.shape[1]))
+        free = self.fitted(problem, prediction, thorough=True, count=count)
+        projection = np.linalg.pinv(known, 1e-4) @ known
+        mixes = free.spectra.new_tensor(projection) @ free.spectra
+        distance = ((free.spectra - mixes).square() * free.powers).sum() / len(mixes)
+        error = _FIT_ERROR * problem.unpadded(prediction.uncertainty).square().mean()
+        trust = float((error / (distance + 1e-30)).clamp(max=1))
+        if trust < _LEAST_TRUST:
+            return self
+        return replace(free, spectra=free.spectra.lerp(mixes, trust), trust=trust)
+
     def unit_spectra(self) -> Floats:
         """``(K, B)``, each of length 1."""
         return F.normalize(self.spectra.T).cpu().numpy()
 
-    def describe(self) -> str:
+    def describe(self, known: Floats | None) -> str:
         fitted = "1 spectrum" if len(self.powers) == 1 else f"{len(self.powers)} spectra"
-        return f"Fitted {fitted} to the snapshot{', in light with narrow peaks' * self.spiky}."
+        text = f"Fitted {fitted} to the snapshot{', in light with narrow peaks' * self.spiky}."
+        if known is None:
+            return text
+        if self.trust:
+            return f"{text} The scene is a mix of the known spectra."
+        if self.lamp:
+            return f"{text} The peaks are those of a known spectrum."
+        return f"{text} The known spectra do not explain the scene, and were not used."
 
     def applied_to(self, cube: Tensor) -> Tensor:
         """The cube's maps with these spectra, and nothing else of it."""
@@ -86,7 +119,8 @@ class SceneSpectra:
         # One rare object can be too faint in the whole to be counted.
         foreign = (_energy(cube) - _energy(maps)) / cube.shape[1]
         foreign = _local_mean(foreign) / _local_mean(error.square())
-        share = (1 if self.spiky else _SMOOTH_SHARE) / (1 + (foreign / _FOREIGN) ** 2)
+        most = 1 if self.spiky else _SMOOTH_SHARE + (1 - _SMOOTH_SHARE) * self.trust
+        share = most / (1 + (foreign / _FOREIGN) ** 2)
         redrawn.lerp_(cube, 1 - share)
         return redrawn.addcmul_(std, problem.innovation(redrawn, std))
 

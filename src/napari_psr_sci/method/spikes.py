@@ -16,19 +16,32 @@ _SMOOTH = 1.9
 _LEAST_SPIKES = 0.075
 """The RMS of the gains' logarithm, weighed by each band's light, below which they do not help."""
 _FLOOR, _LEAST_GAIN = 0.01, 0.05
+_LEFT_BY_A_LAMP = 0.5
+"""The most of a scene's spikes that its lamp leaves unexplained."""
 
 
 def spiky_gains(spectrum: Array, gains: Array) -> Array | None:
     """`gains` times the spikes that they leave in a spectrum, or None if those are slight."""
+    spikes, size = _spikes(spectrum, gains)
+    return gains * spikes if size >= _LEAST_SPIKES else None
+
+
+def lamp_gains(spectrum: Array, known: Array | None) -> Array | None:
+    """The spikes of the first known spectrum that explains this one's, if there is any."""
+    even = np.ones(len(spectrum))
+    most = _LEFT_BY_A_LAMP * _spikes(spectrum, even)[1]
+    lamps = (spiky_gains(each, even) for each in (() if known is None else known))
+    return next((g for g in lamps if g is not None and _spikes(spectrum, g)[1] < most), None)
+
+
+def _spikes(spectrum: Array, gains: Array) -> tuple[Array, float]:
+    """The spikes that `gains` leave in a spectrum, as factors, and their size."""
     spectrum = np.maximum(spectrum, 0)
     if not spectrum.sum() > 0:
-        return None
+        return np.ones(len(spectrum)), 0.0
     seen = spectrum / gains
     seen = np.maximum(seen, _FLOOR * seen.mean())
     width = _SMOOTH * len(seen) / NETWORK_BANDS
     smooth = ndimage.gaussian_filter1d(seen, width, mode="nearest", truncate=2.5)
     spikes = np.maximum(seen / smooth, _LEAST_GAIN)
-    if np.average(np.log(spikes) ** 2, weights=spectrum) < _LEAST_SPIKES**2:
-        return None
-    spiky: Array = gains * spikes
-    return spiky
+    return spikes, float(np.average(np.log(spikes) ** 2, weights=spectrum) ** 0.5)

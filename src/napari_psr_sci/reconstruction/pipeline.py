@@ -31,6 +31,7 @@ from napari_psr_sci.physics.measurement import Measurement
 from napari_psr_sci.progress import Job, Progress, relay
 from napari_psr_sci.reconstruction.amending import restore_total, widen
 from napari_psr_sci.reconstruction.estimates import admit_estimate
+from napari_psr_sci.reconstruction.known_spectra import at_bands, with_spectra_read
 from napari_psr_sci.reconstruction.strips import solve_in_strips
 from napari_psr_sci.reconstruction.window import Window
 from napari_psr_sci.settings import Settings
@@ -57,7 +58,7 @@ def calibrate(
 def run(capture: Capture, settings: Settings, region: Region | None = None) -> Job[Reconstruction]:
     """Reconstruct a capture of one snapshot, or only a region of its scene."""
     device = Device.named(settings.device)
-    family = find_model(settings.model)
+    family, settings = find_model(settings.model), with_spectra_read(settings)
     model = family.networks(device)
 
     sketch = (
@@ -66,7 +67,13 @@ def run(capture: Capture, settings: Settings, region: Region | None = None) -> J
     calibrating = calibrate(capture, settings, sketch)
     prepared = yield from relay(calibrating, lambda event: event.within(0, _CALIBRATION_SHARE))
     window = Window(prepared.measurement.without_bare_rows(), prepared.geometry, region)
-    problem = Problem.from_measurement(window.measurement, prepared.noise, model.device)
+    known = at_bands(settings, prepared.wavelengths, prepared.geometry.bands)
+
+    def posed(measurement: Measurement) -> Problem:
+        problem = Problem.from_measurement(measurement, prepared.noise, model.device)
+        return replace(problem, known_spectra=known)
+
+    problem = posed(window.measurement)
     solver = family.solver(settings, device, problem, prepared.unit)
     given, report = None, prepared.report
     masks = capture.instrument.mask, prepared.instrument.mask
@@ -91,15 +98,22 @@ def run(capture: Capture, settings: Settings, region: Region | None = None) -> J
         return window.export(tensor[0].numpy(), unit, zoom)
 
     def sample(rows: int) -> Problem:
-        bright = window.measurement.brightest_rows(rows)
-        return Problem.from_measurement(bright, prepared.noise, model.device)
+        return posed(window.measurement.brightest_rows(rows))
 
     yield solving(Progress(0.0, "Predicting"))
     job = solve_in_strips(solver, problem, sample, settings.seed, given)
     solution = yield from relay(job, solving)
     spectra = None
     if solution.spectra:
-        spectra, report = solution.spectra.unit_spectra(), [*report, solution.spectra.describe()]
+        spectra, report = (
+            solution.spectra.unit_spectra(),
+            [*report, solution.spectra.describe(known)],
+        )
+    elif known is not None:
+        prepared = prepared.warning(
+            "The known spectra were not used: only models of the built-in family can, "
+            "and not to refine a given cube."
+        )
     solution = restore_total(
         solution, (problem.snapshot * problem.valid)[None].cpu(), prepared.noise
     )
