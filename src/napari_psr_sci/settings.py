@@ -150,7 +150,7 @@ def _storable(spectra: Spectra | None) -> str | tuple[KnownSpectrum, ...] | None
         return os.fspath(spectra)
     if spectra is None:
         return None
-    listed = spectra if isinstance(spectra, Sequence) else [spectra]
+    listed: Sequence[Any] = spectra if isinstance(spectra, Sequence) else [spectra]
     return tuple(map(KnownSpectrum.of, listed)) or None
 
 

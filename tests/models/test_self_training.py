@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+import stand_in
 import torch
 
 from napari_psr_sci.datasets.synthetic import stained_tissue
@@ -25,7 +26,7 @@ def problem():
 
 def predicted(problem, views=4, steps=0, seed=0):
     preset = Preset(quick=True, steps=0, views=views, training_steps=steps)
-    solver = BuiltinSolver(load_model(CPU, torch.float32), preset)
+    solver = BuiltinSolver(load_model(problem.planes.device, torch.float32), preset)
     if steps:
         solver, _ = finish(solver.trained_on(problem, torch.Generator().manual_seed(seed)))
     return problem.restore(finish(solver.predict(problem, None)).cube)
@@ -59,3 +60,11 @@ def test_training_repeats_with_its_seed(problem):
 def test_training_that_goes_wrong_is_dropped(problem, monkeypatch):
     monkeypatch.setattr(self_training, "_RATE", 3.0)
     np.testing.assert_array_equal(predicted(problem, steps=3), predicted(problem))
+
+
+def test_training_and_views_run_on_a_gpu(stand_in_gpu):
+    device, mask = stand_in.DEVICE, random_mask((1, *CUBE.shape[1:])).astype(np.float32)
+    with stand_in.paused():
+        measurement = Measurement.of(CUBE, mask, tuple(range(0, 56, 2)))
+    problem = Problem.from_measurement(measurement, 0.01, device)
+    assert error(predicted(problem, views=2, steps=2)) < 0.3 * np.linalg.norm(CUBE)

@@ -105,10 +105,8 @@ def run(capture: Capture, settings: Settings, region: Region | None = None) -> J
     solution = yield from relay(job, solving)
     spectra = None
     if solution.spectra:
-        spectra, report = (
-            solution.spectra.unit_spectra(),
-            [*report, solution.spectra.describe(known)],
-        )
+        spectra = solution.spectra.unit_spectra()
+        report = [*report, solution.spectra.describe(known)]
     elif known is not None:
         prepared = prepared.warning(
             "The known spectra were not used: only models of the built-in family can, "

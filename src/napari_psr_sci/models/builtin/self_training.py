@@ -72,7 +72,7 @@ def student_share(problem: Problem, teachers: Tensor, students: Tensor) -> float
 def _crops(cube: Tensor, chances: Tensor, most: tuple[int, int], generator: Generator) -> Tensor:
     """Randomly flipped parts of a ``(B, H, W)`` cube, each round a pixel drawn by its chance."""
     room = np.array(chances.shape)
-    size = np.min([room, most, _CROP], 0) // SIDE_MULTIPLE * SIDE_MULTIPLE
+    size = np.array([chances.shape, most, _CROP]).min(0) // SIDE_MULTIPLE * SIDE_MULTIPLE
     crops = []
     for pixel in torch.multinomial(chances.flatten(), _CROPS, True, generator=generator).tolist():
         top, left = np.clip(divmod(pixel, room[1]) - size // 2, 0, room - size).tolist()
