@@ -38,8 +38,9 @@ def test_the_split_loses_nothing_and_sends_each_frequency_its_way():
 
 def test_guidance_lowers_the_snapshot_misfit(problem):
     solver = solver_of(steps=1)
-    cube = finish(solver.predict(problem, None)).cube
-    subspace = solver.embed(problem, cube, split_frequencies(cube)[0])
+    prediction = finish(solver.predict(problem, None))
+    cube = prediction.cube
+    subspace = solver.embed(problem, prediction, split_frequencies(cube)[0])
     latent = torch.randn(subspace.image.shape, generator=torch.manual_seed(0))
     before, after = (
         problem.residual(cube + subspace.misfit(each).change).norm()

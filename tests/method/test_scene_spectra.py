@@ -67,3 +67,16 @@ def test_smooth_light_is_predicted_once_and_loses_nothing():
     error, _, messages = solved(cube, scene_spectra=True)
     assert error < 1.01 * solved(cube)[0]
     assert FITTING not in messages
+
+
+def test_diffusion_does_not_spoil_a_laser_line():
+    cube = colour_chart(96).data[:, :48] * np.where(np.arange(28) == 14, 1, 0.002)[:, None, None]
+    measurement = Measurement.of(cube, random_mask((1, 48, 96)).astype(np.float32), EVEN)
+    shares = np.maximum(np.arange(28) == 14, 0.03)
+    measurement = replace(measurement, spectrum=shares / shares.mean())
+    problem = Problem.from_measurement(measurement, 0, CPU)
+    preset = Preset(quick=True, scene_spectra=True, steps=1, detail=0.25)
+    solver = BuiltinSolver(load_model(CPU, torch.float32), preset)
+    solution = finish(psr_sci(solver, problem, torch.manual_seed(0)))
+    change = (solution.cube - solution.prediction).norm() / solution.prediction.norm()
+    assert 0 < change < 0.03

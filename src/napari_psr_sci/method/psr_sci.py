@@ -33,7 +33,7 @@ def psr_sci(
     high, _low = split_frequencies(problem.band_map.to_network(initial.cube))
 
     # 3. Embed: A_h, E = ψ(X_h).
-    subspace = solver.embed(problem.with_mask(initial.mask), initial.cube, high)
+    subspace = solver.embed(problem.with_mask(initial.mask), initial, high)
 
     mean = SampleMean()
     for _ in range(preset.samples):

@@ -25,7 +25,7 @@ class Solver(ABC):
         """The cube that diffusion starts from."""
 
     @abstractmethod
-    def embed(self, problem: Problem, prediction: Tensor, high: Tensor) -> Subspace:
+    def embed(self, problem: Problem, prediction: Solution, high: Tensor) -> Subspace:
         """The space that diffusion runs in, around a prediction with these high frequencies."""
 
     @abstractmethod

@@ -75,8 +75,10 @@ class BuiltinSolver(Solver):
         students = [student] * round(share * self.preset.views)
         return BuiltinSolver(self._model, self.preset, students), shown.band_map
 
-    def embed(self, problem: Problem, prediction: Tensor, high: Tensor) -> Subspace:
-        return ResidualSubspace(self._model, problem, prediction, high)
+    def embed(self, problem: Problem, prediction: Solution, high: Tensor) -> Subspace:
+        """The prediction holds the light's spikes already, so they must not scale its change."""
+        problem = replace(problem, band_map=BandMap(problem.operator.bands, high.device))
+        return ResidualSubspace(self._model, problem, prediction.cube, high, prediction.interval)
 
     def solve(self, problem: Problem, generator: Generator, given: Tensor | None) -> Job[Solution]:
         return psr_sci(self, problem, generator, given)

@@ -31,11 +31,11 @@ class PaperSolver(Solver):
         yield Progress(0.0, "Predicting")
         return Solution(given, given)
 
-    def embed(self, problem: Problem, prediction: Tensor, high: Tensor) -> Subspace:
+    def embed(self, problem: Problem, prediction: Solution, high: Tensor) -> Subspace:
         # diffusers takes seconds to import, and the predictor does without it.
         from napari_psr_sci.models.paper.latent import LatentSubspace
 
-        return LatentSubspace(self._paper, problem, prediction, high)
+        return LatentSubspace(self._paper, problem, prediction.cube, high)
 
     def solve(self, problem: Problem, generator: Generator, given: Tensor | None) -> Job[Solution]:
         predicting = self._builtin.predict(problem, None)
