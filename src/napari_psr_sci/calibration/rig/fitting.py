@@ -121,6 +121,7 @@ def fit_rig(
             "which disperser it is."
         )
     crop, views = placed(places[0], math.ceil(shifts[-1]))
+    views = masks.smeared(views, shifts[-1] / (len(shifts) - 1))
     instrument = Instrument(
         np.ascontiguousarray(turn.from_canonical(masks.merge(views))),
         shifts=tuple(shifts.tolist()),

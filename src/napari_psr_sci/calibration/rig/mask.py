@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -63,6 +64,17 @@ def merge(views: Floats) -> Floats:
         misses = np.nanmean((views - mask) ** 2, (1, 2), keepdims=True)
         mask = _mean(views, 1 / (misses + 1e-4))
     return mask.clip(0)
+
+
+def smeared(views: Floats, step: float) -> Floats:
+    """The mask as a band sees it, whose wavelengths land all over one step along the rows.
+
+    Up to a step of 2 pixels the pixels' own width covers that, and the mask is left as it is.
+    """
+    width = min(max(2 * step - 3, 1), max(step, 1))
+    taps = np.arange(-(reach := math.ceil(width / 2 - 0.5)), reach + 1)
+    weights = np.clip(width / 2 + 0.5 - np.abs(taps), 0, 1)
+    return np.asarray(ndimage.convolve1d(views, weights / weights.sum(), mode="nearest"))
 
 
 def _mean(views: Floats, weights: Floats | float = 1.0) -> Floats:
