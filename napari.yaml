@@ -23,6 +23,9 @@ contributions:
     - id: napari-psr-sci.simulate
       title: Simulate
       python_name: napari_psr_sci.plugin.simulate_widget:SimulateWidget
+    - id: napari-psr-sci.calibrate
+      title: Calibrate
+      python_name: napari_psr_sci.plugin.calibrate.widget:CalibrateWidget
     - id: napari-psr-sci.adapt
       title: Adapt to my instrument
       python_name: napari_psr_sci.plugin.adapt_widget:AdaptWidget
@@ -35,6 +38,9 @@ contributions:
     - id: napari-psr-sci.sample_stain
       title: Open the stain sample
       python_name: napari_psr_sci.plugin.samples:stain
+    - id: napari-psr-sci.sample_rig
+      title: Open the rig sample
+      python_name: napari_psr_sci.plugin.samples:rig
     - id: napari-psr-sci.sample_toys
       title: Open the toys sample
       python_name: napari_psr_sci.plugin.samples:toys
@@ -76,6 +82,8 @@ contributions:
       display_name: Spectrum
     - command: napari-psr-sci.simulate
       display_name: Simulate
+    - command: napari-psr-sci.calibrate
+      display_name: Calibrate
     - command: napari-psr-sci.adapt
       display_name: Adapt to my instrument
   sample_data:
@@ -88,6 +96,9 @@ contributions:
     - command: napari-psr-sci.sample_stain
       key: stain
       display_name: "Bright-field stain"
+    - command: napari-psr-sci.sample_rig
+      key: rig
+      display_name: "Raw frames of a home-built rig"
     - command: napari-psr-sci.sample_toys
       key: toys
       display_name: "Real capture: toys, 28 bands (Meng et al.; 2 MB download)"

@@ -4,6 +4,7 @@ from .api import calibrate as calibrate
 from .api import fill as fill
 from .api import reconstruct as reconstruct
 from .api import simulate as simulate
+from .api import simulate_rig as simulate_rig
 from .core.capture import Capture as Capture
 from .core.cube import Cube as Cube
 from .core.instrument import Instrument as Instrument

@@ -11,6 +11,7 @@ import numpy as np
 
 from napari_psr_sci import io
 from napari_psr_sci.calibration.rig.curve import Disperser
+from napari_psr_sci.core.arrays import Array
 from napari_psr_sci.core.capture import Capture
 from napari_psr_sci.core.cube import Cube
 from napari_psr_sci.core.geometry import Direction
@@ -19,6 +20,7 @@ from napari_psr_sci.core.region import Region
 from napari_psr_sci.core.result import Reconstruction
 from napari_psr_sci.core.wavelengths import WavelengthsLike, resolve_wavelengths
 from napari_psr_sci.datasets.folders import read_cubes
+from napari_psr_sci.datasets.rig import DrawnRig
 from napari_psr_sci.errors import InputError
 from napari_psr_sci.physics import simulation
 from napari_psr_sci.progress import Job, Progress, finish
@@ -325,6 +327,45 @@ def simulate(
         bands=bands, step=step, shifts=shifts, direction=direction, wavelengths=wavelengths
     )
     return simulation.simulate(cube, instrument, sensor)
+
+
+def simulate_rig(
+    cube: Source | Cube,
+    *,
+    direction: Direction = "right",
+    disperser: Disperser = "prism",
+    tilt: float = 0.3,
+    seed: int = 0,
+) -> dict[str, Array]:
+    """Simulate the raw frames of a home-built rig, to try `calibrate` on.
+
+    Its dispersion is continuous over 54 pixels, its light uneven, and its 12-bit sensor noisy.
+
+    Parameters
+    ----------
+    cube : path or Cube
+        The scene's ``(band, y, x)`` reflectance, with its wavelengths.
+    direction : {"right", "left", "down", "up"}, default "right"
+        Which way longer wavelengths move.
+    disperser : {"prism", "grating"}, default "prism"
+    tilt : float, default 0.3
+        Degrees between the dispersion and the sensor's axis.
+    seed : int, default 0
+        Of the mask, the speckle and the noise.
+
+    Returns
+    -------
+    dict
+        uint16 whole frames: ``"dark"``, ``"white"``, four such as ``"laser_532"``, and ``"scene"``.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import napari_psr_sci as psr
+    >>> list(psr.simulate_rig(psr.Cube(np.ones((8, 32, 32)), np.linspace(450, 650, 8))))
+    ['dark', 'white', 'laser_470', 'laser_531', 'laser_589', 'laser_635', 'scene']
+    """
+    return DrawnRig(direction, disperser, tilt=tilt, seed=seed).record(as_cube(cube, "truth"))
 
 
 def fill(

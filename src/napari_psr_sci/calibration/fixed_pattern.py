@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 import torch
@@ -20,12 +21,12 @@ from napari_psr_sci.models.store import Model
 from napari_psr_sci.physics.measurement import Measurement
 from napari_psr_sci.physics.operator import Cassi
 
-WORTH_KEEPING = 0.98
-"""The share of its error that a capture may keep, for a pattern to count as having helped it."""
-_SMOOTHING, _STRIP = 3, 128
-_RIDGE, _STEPS = 0.01, 40
-_SAME_SCENE = 0.6
+RIDGE = 0.02
+"""The variance of a snapshot's relative noise, over that expected of the gain."""
+_SMOOTHING, _STRIP, _STEPS = 3, 128, 25
+_SAME_SCENE, _SAME_PLACE = 0.6, (0.7, 0.85)
 """The correlation of two captures' detail past which they may show the same things."""
+_PLACE = 16
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,17 +49,37 @@ class Lesson:
 
     def resembles(self, other: Lesson) -> bool:
         """Detail that two captures of one scene share would pass for the rig's."""
-        greys = [each.scene.sum(0) for each in (self, other)]
-        details = [(grey - ndimage.gaussian_filter(grey, 4 * _SMOOTHING)).ravel() for grey in greys]
-        return bool(np.corrcoef(details)[0, 1] > _SAME_SCENE)
+        return bool(np.corrcoef(self.detail.ravel(), other.detail.ravel())[0, 1] > _SAME_SCENE)
+
+    @cached_property
+    def detail(self) -> Floats:
+        grey = self.scene.sum(0)
+        return grey - ndimage.gaussian_filter(grey, 4 * _SMOOTHING)
+
+    def misfit(self, gain: Floats | float = 1.0) -> float:
+        """How far the smooth scene misses the snapshot. It has no detail to hide a wrong mask."""
+        seen = self.measurement
+        made = Measurement.of(self.scene, seen.mask * gain, seen.shifts).snapshot
+        return float(np.sqrt(np.mean((seen.snapshot - made)[seen.valid] ** 2)) / seen.rms)
 
 
-def learn_gain(mask: Floats, lessons: Sequence[Lesson]) -> Floats:
+def where_scenes_differ(lessons: Sequence[Lesson]) -> Floats:
+    """``(y, x)``: 1, falling to 0 where all show one thing, whose texture is not the rig's."""
+
+    def local(a: Lesson, b: Lesson) -> Floats:
+        return ndimage.gaussian_filter(a.detail.astype(float) * b.detail, _PLACE, truncate=2.5)
+
+    first, *others = lessons
+    alike = [local(first, b) / np.sqrt(local(first, first) * local(b, b) + 1e-30) for b in others]
+    return np.interp(np.min(alike, 0), _SAME_PLACE, (1, 0)).astype(np.float32)
+
+
+def learn_gain(mask: Floats, lessons: Sequence[Lesson], ridge: float = RIDGE) -> Floats:
     """The ``(y, x)`` gain with which the smooth scenes best explain their snapshots."""
     count = _strips(lessons[0].measurement)
     parts = np.array_split(np.arange(mask.shape[1]), count)
     rows = (slice(part[0], part[-1] + 1) for part in parts)
-    return np.concatenate([_solve(mask, lessons, each) for each in rows]).clip(0)
+    return np.concatenate([_solve(mask, lessons, each, ridge) for each in rows]).clip(0)
 
 
 def errors_with(
@@ -73,7 +94,7 @@ def _strips(measurement: Measurement) -> int:
     return -(-len(measurement.valid) // _STRIP)
 
 
-def _solve(mask: Floats, lessons: Sequence[Lesson], rows: slice) -> Floats:
+def _solve(mask: Floats, lessons: Sequence[Lesson], rows: slice, ridge: float) -> Floats:
     """Ridge regression for the change of gain, by conjugate gradients. Rows are independent."""
     systems = []
     for lesson in lessons:
@@ -85,7 +106,7 @@ def _solve(mask: Floats, lessons: Sequence[Lesson], rows: slice) -> Floats:
     residual = torch.cat([op.adjoint(miss * valid).sum(1) for op, valid, miss in systems]).sum(0)
     change, direction, energy = 0 * residual, residual, residual.square().sum()
     for _ in range(_STEPS):
-        image = _RIDGE * direction
+        image = ridge * direction
         for operator, valid, _ in systems:
             image += operator.adjoint(operator.forward(direction) * valid)[0].sum(0)
         length = energy / ((direction * image).sum() + 1e-30)

@@ -45,14 +45,17 @@ class Crop:
     def margin(self) -> int:
         return math.ceil(abs(self._slides(0, 1)[0]))
 
-    def cut(self, frames: Array, name: str) -> Floats:
-        """The snapshot in a whole frame, or in each of a stack. It is NaN beyond the sensor."""
-        if np.shape(frames)[-2:] != self.sensor:
+    def check(self, shape: tuple[int, ...], name: str) -> None:
+        if shape[-2:] != self.sensor:
             raise InputError(
-                f"{name} is {describe_shape(np.shape(frames))}, but this profile is for whole "
-                f"frames of {describe_shape(self.sensor)}. Give the frame uncropped and unbinned, "
+                f"{name} is {describe_shape(shape)}, but this profile is for whole frames of "
+                f"{describe_shape(self.sensor)}. Give the frame uncropped and unbinned, "
                 "or calibrate again at this size."
             )
+
+    def cut(self, frames: Array, name: str) -> Floats:
+        """The snapshot in a whole frame, or in each of a stack. It is NaN beyond the sensor."""
+        self.check(np.shape(frames), name)
         turn, width = turning(self.direction), self.scene[1] + self.span
         frames = turn.to_canonical(as_numbers(frames, name))
         return np.ascontiguousarray(turn.from_canonical(self.shear(frames, self.corner, width)))
@@ -100,16 +103,30 @@ class Crop:
         """The sensor's (y, x) of the scene's four corners, in the band at this shift."""
         start = np.add(self.corner, (shift * math.tan(math.radians(self.tilt)), shift)) - 0.5
         corners = start + np.array([[0, 0], [0, 1], [1, 1], [1, 0]]) * self.scene
-        vertical = self.direction in ("down", "up")
         if self.direction in ("left", "up"):
-            corners[:, 1] = self.sensor[not vertical] - 1 - corners[:, 1]
-        return np.asarray(corners[:, ::-1] if vertical else corners)
+            corners[:, 1] = self.sensor[not self._vertical] - 1 - corners[:, 1]
+        return np.asarray(corners[:, ::-1] if self._vertical else corners)
 
     @property
     def origin(self) -> tuple[int, int]:
         """The sensor's (y, x) of the cube's first pixel, in the first band."""
         y, x = np.ceil(self.outline().min(0)).astype(int).tolist()
         return y, x
+
+    @property
+    def mask_origin(self) -> tuple[int, int]:
+        """That of the mask, which has the margin."""
+        y, x = self.origin
+        return (y, x - self.margin) if self._vertical else (y - self.margin, x)
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        """The cube's (y, x), the sensor's way up."""
+        return self.scene[::-1] if self._vertical else self.scene
+
+    @property
+    def _vertical(self) -> bool:
+        return self.direction in ("down", "up")
 
     def _slides(self, first: int, count: int) -> Floats:
         from_middle = np.arange(first, first + count) - (self.scene[1] - 1) / 2

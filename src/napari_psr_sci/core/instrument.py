@@ -35,6 +35,8 @@ class Calibration:
     """What the mask's file read where the mask is closed, and was taken off it."""
     doubts: tuple[str, ...] = ()
     """Warnings that hold for every cube that is made with this calibration."""
+    fixed_pattern: bool = False
+    """Whether a gain for each pixel was learnt from other captures."""
 
     def describe(self) -> list[str]:
         lines = [f"The mask was {self.orientation}; that is put right."] if self.orientation else []
@@ -45,6 +47,7 @@ class Calibration:
             f"blurred by {self.blur or 0:.1f} px": (self.blur or 0) >= 0.05,
             f"lowered by a pedestal of {self.pedestal:.3g}": self.pedestal != 0,
             "filtered to match the optics": self.blur is not None and self.blur < 0.05,
+            "given the rig's fixed pattern": self.fixed_pattern,
         }
         changes = ", ".join(text for text, made in found.items() if made)
         lines.append(f"Mask {changes}." if changes else "The mask needs no alignment.")

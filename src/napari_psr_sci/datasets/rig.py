@@ -19,7 +19,7 @@ _LINES = 0.1, 0.405, 0.695, 0.925
 """Where in the scene's range the lasers lie: at 473, 532, 589 and 633 nm for the samples."""
 _FULL_SCALE, _BLACK, _PEAK = 4095, 100, 3300
 _BLUR = 0.55
-_GUARD = 12
+_GUARD, _MOST_TILT = 12, 5
 
 
 @dataclass(frozen=True)
@@ -47,7 +47,7 @@ class DrawnRig:
         return shifts
 
     def record(self, scene: Cube) -> dict[str, Array]:
-        """The frames ``dark``, ``white``, ``scene`` and four such as ``laser_532``.
+        """The frames ``dark``, ``white``, four such as ``laser_532``, and ``scene``.
 
         The `scene` is a reflectance. It and the white tile lie under one warm, uneven lamp.
         """
@@ -59,6 +59,8 @@ class DrawnRig:
             )
         if not np.isfinite(data).all():
             raise InputError("The cube holds NaN or infinite values.")
+        if not abs(self.tilt) <= _MOST_TILT:
+            raise InputError(f"The tilt is at most {_MOST_TILT}°; got {self.tilt:g}.")
         rng, turn = np.random.default_rng(self.seed), Geometry.even(8, 1, self.direction)
         data, own = turn.to_canonical(data[np.argsort(own)]).clip(0), np.sort(own)
         data, shape = data / max(float(data.max()), 1), data.shape[1:]
@@ -76,13 +78,14 @@ class DrawnRig:
             self._image(lit * band, shifts[share > 0], share[share > 0])
             for band, share in zip(data, shares, strict=True)
         )
-        light = {"dark": 0 * white, "white": white / white.max(), "scene": seen / white.max()}
+        light = {"dark": 0 * white, "white": white / white.max()}
         for line in np.round(own[0] + np.ptp(own) * np.array(_LINES)):
             beam = np.exp(-0.3 * ((y - rng.normal(0, 0.3)) ** 2 + (x - rng.normal(0, 0.3)) ** 2))
             grain = ndimage.gaussian_filter(rng.standard_normal(shape), 1.2)
             beam *= np.exp(self.speckle * grain / grain.std())
             image = self._image(mask * beam, self.shifts(line[None], own[0], own[-1]), np.ones(1))
             light[f"laser_{line:g}"] = image / image.max()
+        light["scene"] = seen / white.max()
 
         beyond = np.subtract(self.margins, _GUARD)
         light = {name: np.pad(image, beyond) for name, image in light.items()}

@@ -9,8 +9,11 @@ import numpy as np
 from magicgui.widgets import Container, FloatSpinBox, PushButton, SpinBox
 
 from napari_psr_sci import io
+from napari_psr_sci.core.arrays import Array
 from napari_psr_sci.core.capture import Capture
+from napari_psr_sci.core.cube import Cube
 from napari_psr_sci.core.wavelengths import resolve_wavelengths
+from napari_psr_sci.datasets.rig import DrawnRig
 from napari_psr_sci.errors import InputError
 from napari_psr_sci.plugin import controls
 from napari_psr_sci.plugin.arrangement import plane_options
@@ -21,6 +24,7 @@ from napari_psr_sci.plugin.instrument_form import GeometryForm
 from napari_psr_sci.plugin.layer_data import cube_image, image
 from napari_psr_sci.plugin.reconstruct.inputs import instrument_of
 from napari_psr_sci.plugin.runner import Runner
+from napari_psr_sci.plugin.samples import frame_layers
 from napari_psr_sci.settings import LIMITS
 
 if TYPE_CHECKING:
@@ -54,12 +58,19 @@ class SimulateWidget(Container[Any]):
         self.save_button = self.runner.message.button(
             "Save capture", self._ask_to_save, "Snapshot, mask and ground truth in one MAT file."
         )
+        self.rig_button = self.runner.message.button(
+            "Simulate a rig's raw frames",
+            self.run_rig,
+            "Whole frames of lasers, a dark, a white and this cube, to try Calibrate on.",
+        )
+        self.runner.disables(self.rig_button)
         self._parts = [
             form(
                 self.cube, self.cube_wavelengths, self.mask, *self.geometry.widgets,
                 self.shot_noise, self.read_noise, self.bits, self.seed,
             ),
             row(self.run_button, self.save_button),
+            self.rig_button,
             self.runner.widget,
         ]  # fmt: skip
         column = controls.scrolling(*(part.native for part in self._parts))
@@ -69,22 +80,13 @@ class SimulateWidget(Container[Any]):
 
     def run(self) -> None:
         with self.runner.message.catching():
-            source = CubeLayer.needed(self.cube.value, self._viewer)
-            cube, mask = source.current(), self.mask.value and instrument_of(self.mask.value)
+            source, cube = self._source()
+            mask = self.mask.value and instrument_of(self.mask.value)
             options: dict[str, Any] = self.geometry.known() | {
                 "shot_noise": self.shot_noise.value / 100,
                 "read_noise": self.read_noise.value / 100,
                 "bits": self.bits.value,
                 "seed": self.seed.value,
-            }
-
-            if stated := self.cube_wavelengths.value.strip():
-                nm = resolve_wavelengths(stated, source.bands, ordered=False)
-                cube = replace(cube, wavelengths=nm)
-            # The layer is now known to be a cube, so it shares the band slider with the results.
-            source.layer.metadata = source.layer.metadata | {
-                "band_axis": source.axis,
-                "wavelengths": cube.wavelengths,
             }
 
             def work() -> Capture:
@@ -93,6 +95,30 @@ class SimulateWidget(Container[Any]):
                 return simulate(replace(cube, data=np.asarray(cube.data)), mask, **options)
 
             self.runner.call(work, lambda capture: self._show(capture, source.layer))
+
+    def run_rig(self) -> None:
+        """The rig has its own mask, dispersion and sensor; it takes the direction and the seed."""
+        rig = DrawnRig(self.geometry.direction.value or "right", seed=self.seed.value)
+        cube = self._source()[1]
+        self.runner.call(lambda: rig.record(cube), self._show_frames)
+
+    def _source(self) -> tuple[CubeLayer, Cube]:
+        source = CubeLayer.needed(self.cube.value, self._viewer)
+        cube = source.current()
+        if stated := self.cube_wavelengths.value.strip():
+            nm = resolve_wavelengths(stated, source.bands, ordered=False)
+            cube = replace(cube, wavelengths=nm)
+        # The layer is now known to be a cube, so it shares the band slider with the results.
+        source.layer.metadata = source.layer.metadata | {
+            "band_axis": source.axis,
+            "wavelengths": cube.wavelengths,
+        }
+        return source, cube
+
+    def _show_frames(self, frames: dict[str, Array]) -> None:
+        for layer in frame_layers(frames):
+            show(self._viewer, layer)
+        self.runner.message.say("The Calibrate widget takes it from here.")
 
     def _show(self, capture: Capture, source: Image) -> None:
         self.capture, instrument, truth = capture, capture.instrument, capture.truth

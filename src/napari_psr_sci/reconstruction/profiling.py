@@ -26,12 +26,14 @@ from napari_psr_sci.settings import Settings
 class Recordings:
     """What a profile is made from, beside the `Inputs`."""
 
-    snapshots: Sequence[Source | Capture] = ()
+    snapshots: Sequence[Source | Capture | Frame] = ()
     lines: Sequence[tuple[float, Source | Frame]] = ()
     """The bare mask under each wavelength, in nm."""
     white: Source | Frame | None = None
     disperser: Disperser | None = None
     pixel_size: tuple[float, float] | None = None
+    dark: Frame | None = None
+    """A named frame, in place of that of the `Inputs`."""
 
     @property
     def files(self) -> list[str]:
@@ -54,9 +56,12 @@ def make_profile(recordings: Recordings, inputs: Inputs) -> Job[Profiled]:
     if recordings.pixel_size and not all(0 < side < np.inf for side in recordings.pixel_size):
         raise InputError(f"The pixel size is in µm, above 0; got {recordings.pixel_size[0]:g}.")
     white = None if recordings.white is None else _frame(recordings.white, "the white frame")
+    dark = recordings.dark or (
+        None if inputs.dark is None else _frame(inputs.dark, "the dark frame")
+    )
     rig: Rig | None = None
     if recordings.lines:
-        work = _from_lines(recordings, white, inputs)
+        work = _from_lines(recordings, white, dark, inputs)
         rig, size = yield from relay(work, lambda event: event.within(0, 0.4))
         instrument, settings, report = rig.instrument, inputs.read()[1], rig.report
         warnings = list(instrument.calibration.doubts if instrument.calibration else ())
@@ -64,17 +69,18 @@ def make_profile(recordings: Recordings, inputs: Inputs) -> Job[Profiled]:
         first = next(iter(recordings.snapshots), recordings.white)
         if first is None:
             raise InputError("Give the frames of two or more lines, or a snapshot and its mask.")
-        capture, settings = gather(first.values if isinstance(first, Frame) else first, inputs)
+        capture, settings = _gather(first, replace(inputs, dark=dark and dark.values))
         work_on = stack.calibrate(capture, settings)
         prepared = yield from relay(work_on, lambda event: event.within(0, 0.4))
         instrument, report, warnings = prepared.instrument, prepared.report, prepared.warnings
-        size = None
+        size = instrument.pixel_size
         if white:
-            dark = None if instrument.dark is None else Frame("the dark frame", instrument.dark)
+            if instrument.dark is not None:
+                dark = dark or Frame("the dark frame", instrument.dark)
             light_in(white, dark, Frame(capture.snapshot_name, capture.snapshot))
     instrument = replace(instrument, pixel_size=recordings.pixel_size or size)
     captures = [
-        replace(gather(each, Inputs(instrument))[0], instrument=instrument)
+        replace(_gather(each, Inputs(instrument))[0], instrument=instrument)
         for each in recordings.snapshots
     ]
     refining = refine(instrument, settings, captures, white, rig.views if rig else None)
@@ -83,7 +89,7 @@ def make_profile(recordings: Recordings, inputs: Inputs) -> Job[Profiled]:
 
 
 def _from_lines(
-    recordings: Recordings, white: Frame | None, inputs: Inputs
+    recordings: Recordings, white: Frame | None, dark: Frame | None, inputs: Inputs
 ) -> Job[tuple[Rig, tuple[float, float] | None]]:
     """The rig, and the pixel size that its files state."""
     stated = {name: getattr(inputs, name) for name in ("mask", "step", "shifts", "direction")}
@@ -96,15 +102,22 @@ def _from_lines(
         else _frame(each, f"snapshot {number}")
         for number, each in enumerate(() if white else recordings.snapshots, 1)
     ]
-    dark = None if inputs.dark is None else _frame(inputs.dark, "the dark frame")
     frames = RigFrames(lines, white, dark, scenes)
     rig = yield from fit_rig(frames, inputs.bands, inputs.wavelengths, recordings.disperser)
     if inputs.flat is not None:
         flat = _frame(inputs.flat, "the flat frame").mean(lines[0][1])
         rig = replace(rig, instrument=replace(rig.instrument, flat=flat))
     source = recordings.lines[0][1]
-    in_file = isinstance(source, str | os.PathLike)
-    return rig, io.inspect(io.locate(source)[0]).pixel_size if in_file else None  # type: ignore[arg-type]
+    if isinstance(source, str | os.PathLike):
+        return rig, io.inspect(io.locate(source)[0]).pixel_size
+    return rig, None
+
+
+def _gather(snapshot: Source | Capture | Frame, inputs: Inputs) -> tuple[Capture, Settings]:
+    if not isinstance(snapshot, Frame):
+        return gather(snapshot, inputs)
+    capture, settings = gather(snapshot.values, inputs)
+    return replace(capture, snapshot_name=snapshot.name), settings
 
 
 def _frame(source: Source | Frame, role: str) -> Frame:

@@ -212,16 +212,16 @@ def _light(
 
 def _describe(instrument: Instrument, crop: Crop, curve: Curve) -> list[str]:
     nm, errors = np.asarray(instrument.wavelengths), np.asarray(instrument.wavelength_errors)
-    size = crop.scene[::-1] if crop.direction in ("down", "up") else crop.scene
     misses = ", ".join(
-        f"{line:g} by {miss:+.1f}" for line, miss in zip(curve.lines, curve.residuals, strict=True)
+        f"{line:g} nm by {abs(miss):.1f}"
+        for line, miss in zip(curve.lines, curve.residuals, strict=True)
     )
     return [
-        f"The mask is {describe_shape(size)}, from row {crop.origin[0]} and column "
+        f"The mask is {describe_shape(crop.shape)}, from row {crop.origin[0]} and column "
         f"{crop.origin[1]} of the {describe_shape(crop.sensor)} sensor.",
         f"{instrument.geometry}" + (f", tilted {abs(crop.tilt):.2f}°." if crop.tilt else "."),
         f"A {curve.disperser}'s curve"
-        + (f", which the lines miss: {misses} nm." if len(curve.lines) > 2 else "."),
+        + (f", which misses {misses} nm." if len(curve.lines) > 2 else "."),
         f"Wavelengths {nm[0]:.1f} to {nm[-1]:.1f} nm, with a standard error of "
         f"{errors.min():.1f} to {errors.max():.1f} nm.",
     ]

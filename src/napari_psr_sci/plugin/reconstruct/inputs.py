@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import fields
 from itertools import permutations
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -10,8 +9,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from napari_psr_sci import io
-from napari_psr_sci.core.arrays import Array, check_size
+from napari_psr_sci.core.arrays import Array, check_size, describe_shape
 from napari_psr_sci.core.capture import Capture
+from napari_psr_sci.core.crop import Crop
 from napari_psr_sci.core.instrument import Instrument
 from napari_psr_sci.core.layouts import find_layouts
 from napari_psr_sci.core.region import Region
@@ -37,10 +37,10 @@ def instrument_of(mask: Image) -> Instrument:
     return Instrument(values_of(mask), **record_of(mask.metadata).get("instrument", {}))
 
 
-def instrument_record(instrument: Instrument) -> dict[str, Any]:
-    """The record with which `instrument_of` gives an instrument back."""
-    names = (field.name for field in fields(instrument) if field.name != "mask")
-    return {"instrument": {name: getattr(instrument, name) for name in names}}
+def crop_of(mask: Image | None) -> Crop | None:
+    """Where a profile's layer says that the snapshot lies in a whole frame."""
+    crop: Crop | None = mask and record_of(mask.metadata).get("instrument", {}).get("crop")
+    return crop
 
 
 def capture_of(snapshot: Image | None, mask: Image | None, **known: Any) -> Capture:
@@ -62,6 +62,10 @@ def describe_geometry(snapshot: Image | None, mask: Image | None, **known: Any) 
     shape = _shape(snapshot)
     if len(shape) not in (2, 3):
         raise InputError("A snapshot is a 2-D image, or a stack of them along one axis.")
+    if crop := instrument.crop:
+        crop.check(shape, snapshot.name if snapshot else "")
+        frames = f"{shape[0]} whole frames" if len(shape) == 3 else "A whole frame"
+        return f"{frames}, with a {describe_shape(crop.shape)} scene."
     first, *others = find_layouts(shape[-2:], instrument)
     height, width = first.mask.shape[1:]
     text = f"{height} x {width} scene, {first.geometry}."
@@ -93,21 +97,27 @@ def likeliest_pair(layers: list[Image]) -> tuple[Image, Image] | None:
             may_be(snapshot, "snapshot")
             and may_be(mask, "mask")
             and plain
-            and io.mask_fits(first, second)
+            and (
+                first[-2:] == crop.sensor
+                if (crop := crop_of(mask))
+                else io.mask_fits(first, second)
+            )
         )
 
     return max((pair for pair in permutations(layers, 2) if fits(*pair)), key=rank, default=None)
 
 
-def region_of(shapes: Shapes | None, snapshot: Image) -> Region | None:
-    """The box round a layer's selected shapes, or round all of them, in the snapshot's pixels."""
+def region_of(
+    shapes: Shapes | None, snapshot: Image, origin: tuple[int, int] = (0, 0)
+) -> Region | None:
+    """The box round a layer's selected shapes, or round all, in pixels from the scene's origin."""
     if shapes is None:
         return None
     chosen = [shapes.data[index][:, -2:] for index in shapes.selected_data or range(shapes.nshapes)]
     if not chosen:
         raise InputError(f"Draw the region in {shapes.name} first.")
     matrix = np.linalg.inv(plane_to_world(snapshot)) @ plane_to_world(shapes)
-    corners = np.concatenate(chosen) @ matrix[:2, :2].T + matrix[:2, 2]
+    corners = np.concatenate(chosen) @ matrix[:2, :2].T + matrix[:2, 2] - origin
     top, left = np.maximum(np.ceil(corners.min(0) - 1e-6), 0).astype(int).tolist()
     bottom, right = (np.floor(corners.max(0) + 1e-6) + 1).astype(int).tolist()
     return Region(top, left, bottom, right)

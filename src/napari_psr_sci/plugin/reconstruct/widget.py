@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import time
 from dataclasses import asdict, replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, get_args
 
 from magicgui.widgets import Container, PushButton
 
@@ -12,6 +12,7 @@ from napari_psr_sci import io
 from napari_psr_sci.analysis.colour import colour_picture
 from napari_psr_sci.core.arrays import Array
 from napari_psr_sci.core.capture import Capture
+from napari_psr_sci.core.instrument import Ratio
 from napari_psr_sci.core.region import Region
 from napari_psr_sci.core.result import Reconstruction
 from napari_psr_sci.errors import InputError
@@ -19,10 +20,10 @@ from napari_psr_sci.plugin import controls
 from napari_psr_sci.plugin.arrangement import plane_options
 from napari_psr_sci.plugin.controls import Choice, LayerChoice, Message, folded, form, is_image, row
 from napari_psr_sci.plugin.cube_layer import CubeLayer, could_be_cube
-from napari_psr_sci.plugin.display import attach, show
+from napari_psr_sci.plugin.display import attach
 from napari_psr_sci.plugin.instrument_form import GeometryForm
-from napari_psr_sci.plugin.layer_data import image, record_of
-from napari_psr_sci.plugin.reconstruct import inputs
+from napari_psr_sci.plugin.layer_data import record_of
+from napari_psr_sci.plugin.reconstruct import inputs, profiles
 from napari_psr_sci.plugin.reconstruct.batch_panel import BatchPanel
 from napari_psr_sci.plugin.reconstruct.outputs import EXTRAS, Outputs
 from napari_psr_sci.plugin.reconstruct.settings_form import SettingsForm
@@ -34,8 +35,6 @@ from napari_psr_sci.settings import Overrides, Settings
 
 if TYPE_CHECKING:
     from napari.components import ViewerModel
-
-_PROFILE_KIND = "Instrument profile"
 
 
 class ReconstructWidget(Container[Any]):
@@ -60,6 +59,11 @@ class ReconstructWidget(Container[Any]):
             viewer, could_be_cube, "our prediction", label="Refine",
             tooltip="Another method's cube of this snapshot, to refine in place of our prediction.",
         )  # fmt: skip
+        self.ratio = Choice(
+            label="Cube holds",
+            choices=[("the snapshot's units", None), *((each, each) for each in get_args(Ratio))],
+            tooltip="Reflectance and transmittance need a profile with a white frame.",
+        )
         self.geometry, self.settings = GeometryForm("inferred"), SettingsForm()
         self.inferred, self.warnings = Message(), WarningBox(viewer)
         self.run_button = PushButton(text="Reconstruct")
@@ -77,7 +81,10 @@ class ReconstructWidget(Container[Any]):
         )
         self.batch = BatchPanel(self.runner, self.warnings, self._stated)
         self._parts = [
-            form(self.snapshot, self.mask, self.region, self.settings.quality, self.settings.model),
+            form(
+                self.snapshot, self.mask, self.ratio, self.region,
+                self.settings.quality, self.settings.model,
+            ),
             form(self.inferred, self.run_button, self.runner.widget, self._extras, labels=False),
             form(
                 form(*self.geometry.widgets, self.dark, self.flat),
@@ -90,7 +97,7 @@ class ReconstructWidget(Container[Any]):
                 self.settings.device_line.message,
                 labels=False,
             ),
-        ]
+        ]  # fmt: skip
         choices, actions, instrument, expert = self._parts
         column = controls.scrolling(
             choices.native,
@@ -108,9 +115,11 @@ class ReconstructWidget(Container[Any]):
         self.batch.run_button.clicked.connect(lambda: column.ensureWidgetVisible(actions.native))
         for control in (self.snapshot, self.mask, *self.geometry.widgets):
             control.changed.connect(self._describe)
+        self.mask.changed.connect(self._follow_profile)
         viewer.layers.events.inserted.connect(self._preselect, position="last")
         self._preselect()
         self._describe()
+        self._follow_profile()
 
     @property
     def result(self) -> Reconstruction | None:
@@ -124,15 +133,18 @@ class ReconstructWidget(Container[Any]):
         with self.runner.message.catching():
             snapshot, mask = self.snapshot.value, self.mask.value
             capture = inputs.capture_of(snapshot, mask, **self._known())
+            capture = replace(capture, ratio=self.ratio.value)
             if self.refine.value is not None:
                 estimate = CubeLayer.needed(self.refine.value, self._viewer).current()
                 capture = replace(capture, estimate=estimate)
-            settings, region = self.settings.value, inputs.region_of(self.region.value, snapshot)
+            origin = crop.origin if (crop := capture.instrument.crop) else (0, 0)
+            settings = self.settings.value
+            region = inputs.region_of(self.region.value, snapshot, origin)
             layers = [snapshot, mask, *self._frames().values()]
             for layer in layers:
                 if layer.ndim > 2 and not record_of(layer.metadata):
                     layer.metadata["psr_sci_input"] = True
-            outputs, began = Outputs(self._viewer, layers, region), time.monotonic()
+            outputs, began = _PlacedOutputs(self._viewer, layers, region, origin), time.monotonic()
             self.runner.start(
                 lambda: _job(capture, settings, region),
                 done=lambda made: self._finish(outputs, *made, time.monotonic() - began),
@@ -144,12 +156,8 @@ class ReconstructWidget(Container[Any]):
     def load_profile(self, path: io.PathLike) -> None:
         """Add the profile's mask as a layer, choose it, and take the profile's settings."""
         instrument, self.settings.value = io.read_profile(path)
-        place = plane_options(self.snapshot.value) if self.snapshot.value else {}
-        name = f"{io.stem(io.locate(path)[0])} profile"
-        record = inputs.instrument_record(instrument)
-        self.mask.value = show(
-            self._viewer, image(instrument.mask, name, "mask", record, visible=False, **place)
-        )
+        name, frame = io.stem(io.locate(path)[0]), self.snapshot.value
+        self.mask.value = profiles.add_layer(self._viewer, instrument, name, frame, visible=False)
         self.geometry.clear()
 
     def save_profile(self, path: io.PathLike) -> None:
@@ -166,7 +174,8 @@ class ReconstructWidget(Container[Any]):
 
     def _stated(self) -> Inputs:
         mask = None if self.mask.value is None else inputs.instrument_of(self.mask.value)
-        return Inputs(mask, settings=Overrides(**asdict(self.settings.value)), **self._known())
+        settings = Overrides(**asdict(self.settings.value))
+        return Inputs(mask, ratio=self.ratio.value, settings=settings, **self._known())
 
     def _last(self) -> Reconstruction:
         if self.result is None:
@@ -174,15 +183,12 @@ class ReconstructWidget(Container[Any]):
         return self.result
 
     def _ask_to_load(self) -> None:
-        kinds = f"{_PROFILE_KIND} (*{io.PROFILE_SUFFIX})"
-        if path := controls.ask_to_open(self.native, "Load profile", kinds):
+        if path := profiles.ask_to_open(self.native):
             self.load_profile(path)
 
     def _ask_to_save(self) -> None:
         self._last()
-        if path := controls.ask_to_save(
-            self.native, "Save profile", {io.PROFILE_SUFFIX: _PROFILE_KIND}
-        ):
+        if path := profiles.ask_to_save(self.native):
             self.save_profile(path)
 
     def _preselect(self, event: Any = None) -> None:
@@ -200,6 +206,11 @@ class ReconstructWidget(Container[Any]):
         elif profile and record_of(pair[1].metadata).get("file"):
             return
         self.snapshot.value, self.mask.value = pair
+
+    def _follow_profile(self) -> None:
+        """A folder of whole frames has no mask of its own."""
+        if inputs.crop_of(self.mask.value):
+            self.batch.chosen_mask.value = True
 
     def _describe(self) -> None:
         with self.inferred.catching():
@@ -233,6 +244,17 @@ class ReconstructWidget(Container[Any]):
     def _add_extra(self) -> None:
         if self._outputs:
             self._outputs.add_extra(self.extra.value)
+
+
+class _PlacedOutputs(Outputs):
+    """They lie over the part of a whole frame that they were made from."""
+
+    def __init__(
+        self, viewer: ViewerModel, layers: list[Any], region: Region | None, origin: tuple[int, int]
+    ) -> None:
+        super().__init__(viewer, layers, region)
+        top, left = (region.top, region.left) if region else (0, 0)
+        self._place = plane_options(layers[0], (origin[0] + top, origin[1] + left))
 
 
 def _job(

@@ -17,7 +17,7 @@ from napari_psr_sci.reconstruction import memory
 from napari_psr_sci.reconstruction.batch.disk import DiskError
 from napari_psr_sci.reconstruction.batch.groups import Group
 from napari_psr_sci.reconstruction.batch.summary import Summary
-from napari_psr_sci.reconstruction.batch.task import SharedGeometry, Task
+from napari_psr_sci.reconstruction.batch.task import Shared, Task
 
 _POLL_SECONDS, _FETCH_SECONDS = 0.25, 15.0
 _WORKERLESS_SECONDS = 60.0
@@ -92,11 +92,11 @@ def _collect(client: Any, pending: dict[Any, Task], summary: Summary) -> Job[Non
         time.sleep(_POLL_SECONDS)
 
 
-def _settle(group: Group) -> SharedGeometry | None:
+def _settle(group: Group) -> Shared:
     return finish(group.settle())
 
 
-def _make(task: Task, shared: SharedGeometry | None, ours: bool) -> list[str]:
+def _make(task: Task, shared: Shared, ours: bool) -> list[str]:
     memory.own_process(ours)
     # A worker that died on this file may have left a draft.
     io.discard_drafts(task.output)

@@ -1,4 +1,4 @@
-"""The snapshots of one folder and one mask, and the one geometry that they share."""
+"""The snapshots of one folder and one mask, and the geometry and pattern that they share."""
 
 from __future__ import annotations
 
@@ -14,7 +14,8 @@ from napari_psr_sci.core.geometry import Geometry
 from napari_psr_sci.progress import Job, Progress, relay
 from napari_psr_sci.reconstruction import stack
 from napari_psr_sci.reconstruction.batch import records
-from napari_psr_sci.reconstruction.batch.task import SharedGeometry, Task
+from napari_psr_sci.reconstruction.batch.pattern import with_pattern
+from napari_psr_sci.reconstruction.batch.task import Shared, Task
 from napari_psr_sci.reconstruction.ranking import Merit, merit, shortlist
 from napari_psr_sci.reconstruction.warning_text import kind_of
 
@@ -31,7 +32,11 @@ def group_key(task: Task, capture: Capture) -> str:
 
 class _Vote(NamedTuple):
     task: Task
-    warnings: list[str]
+    prepared: Prepared
+
+    @property
+    def warnings(self) -> list[str]:
+        return self.prepared.warnings
 
 
 @dataclass
@@ -39,11 +44,13 @@ class Group:
     todo: list[Task] = field(default_factory=list)
     _new: list[tuple[Task, Merit]] = field(default_factory=list)
     _made: list[tuple[Task, Merit]] = field(default_factory=list)
-    _recorded: SharedGeometry | None = None
+    _recorded: Shared | None = None
+    _open: bool = False
+    """Whether the geometry is left to the data."""
 
     def add(self, task: Task, capture: Capture) -> None:
-        if capture.instrument.geometry is None:
-            self._new.append((task, _merit(capture)))
+        self._open = capture.instrument.geometry is None
+        self._new.append((task, _merit(capture)))
         self.todo.append(task)
 
     def add_made(self, task: Task, capture: Capture, provenance: dict[str, Any]) -> None:
@@ -52,17 +59,27 @@ class Group:
             geometry = Geometry(
                 tuple(shared["geometry"]["shifts"]), shared["geometry"]["direction"]
             )
-            self._recorded = SharedGeometry(geometry, tuple(shared["doubts"]))
-        elif capture.instrument.geometry is None:
-            self._made.append((task, _merit(capture)))
+            self._recorded = Shared(geometry, tuple(shared["doubts"]))
+        self._made.append((task, _merit(capture)))
 
-    def settle(self) -> Job[SharedGeometry | None]:
-        """None if the geometry is given, or there is one snapshot, or none can be calibrated."""
-        if self._recorded or len(self._new) + len(self._made) < 2:
-            return self._recorded
+    def settle(self) -> Job[Shared]:
+        """Snapshots whose cubes are there teach too, so that a resumed batch learns the same."""
+        members = sorted([*self._made, *self._new], key=lambda member: member[0].snapshot)
+        shared, calibrated = self._recorded or Shared(), None
+        if len(members) < 2:
+            return shared
+        if self._open and not self._recorded:
+            shared, calibrated = yield from self._elect()
+            if calibrated is None:
+                return shared
+        best = [members[index][0] for index in shortlist([rank for _, rank in members])]
+        return (yield from with_pattern(shared, best, calibrated)) if len(best) > 1 else shared
+
+    def _elect(self) -> Job[tuple[Shared, Prepared | None]]:
+        """The geometry, and the calibration that speaks best for it; none if every one fails."""
         votes = (yield from _vote(self._made)) or (yield from _vote(self._new))
         if not votes:
-            return None
+            return Shared(), None
         best, *others = sorted(votes, key=lambda each: _support(votes[each]), reverse=True)
         voter = min(votes[best], key=lambda vote: len(vote.warnings))
         doubts = yield from _doubts(voter, best)
@@ -72,7 +89,7 @@ class Group:
                 f"but {votes[others[0]][0].task.name} has {others[0]}. Give the step, or keep "
                 "each setup's snapshots in a folder of their own."
             )
-        return SharedGeometry(best, tuple(doubts))
+        return Shared(best, tuple(doubts)), voter.prepared
 
 
 def _vote(members: list[tuple[Task, Merit]]) -> Job[dict[Geometry, list[_Vote]]]:
@@ -81,7 +98,7 @@ def _vote(members: list[tuple[Task, Merit]]) -> Job[dict[Geometry, list[_Vote]]]
         task = members[index][0]
         if (prepared := (yield from _calibrate(task))) is None:
             continue
-        votes[prepared.geometry].append(_Vote(task, prepared.warnings))
+        votes[prepared.geometry].append(_Vote(task, prepared))
         if _support(votes[prepared.geometry])[0] == _ENOUGH:
             break
     return votes
@@ -95,8 +112,7 @@ def _calibrate(task: Task) -> Job[Prepared | None]:
 
     try:
         capture, settings = task.read()
-        capture = task.shared.applied_to(capture) if task.shared else capture
-        return (yield from relay(stack.calibrate(capture, settings), label))
+        return (yield from relay(stack.calibrate(task.shared.applied_to(capture), settings), label))
     except Exception:
         return None
 
@@ -109,7 +125,7 @@ def _doubts(vote: _Vote, geometry: Geometry) -> Job[list[str]]:
     """The warnings that stating the geometry would silence. The rest are the snapshot's own."""
     if not vote.warnings:
         return []
-    again = yield from _calibrate(replace(vote.task, shared=SharedGeometry(geometry)))
+    again = yield from _calibrate(replace(vote.task, shared=Shared(geometry)))
     source = f"The folder's geometry comes from {vote.task.name}, where it is in doubt."
     kinds = {kind_of(warning) for warning in (again.warnings if again else ())}
     return [f"{source} {warning}" for warning in vote.warnings if kind_of(warning) not in kinds]

@@ -36,6 +36,7 @@ def make(groups: Sequence[Group], summary: Summary) -> Job[None]:
     tasks = []
     for group in groups:
         shared = yield from group.settle()
+        summary.note(shared.note)
         tasks += [replace(task, shared=shared) for task in group.todo]
     writing: Future[None] | None = None
     with ThreadPoolExecutor(2) as pool:

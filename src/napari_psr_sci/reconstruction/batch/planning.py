@@ -65,7 +65,7 @@ def _survey(tasks: list[Task], overwrite: bool, summary: Summary) -> Job[list[Gr
             group = groups[group_key(task, capture)]
             if overwrite or not task.output.exists():
                 group.add(task, capture)
-                summary.notes.update(dict.fromkeys(capture.describe_frames()))
+                summary.note(*capture.describe_frames())
             elif record := records.check(task.output, request):
                 group.add_made(task, capture, record)
                 summary.skip(task, record["warnings"])

@@ -27,6 +27,9 @@ class Summary:
     stopped: str = ""
     """Why the batch ended early."""
 
+    def note(self, *sentences: str) -> None:
+        self.notes.update(dict.fromkeys(filter(None, sentences)))
+
     def wrote(self, task: Task, warnings: list[str]) -> None:
         self.written.append(task.output)
         self._warn(task, warnings)

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 
 from napari_psr_sci import io
 from napari_psr_sci.core.capture import Capture
 from napari_psr_sci.core.geometry import Geometry
+from napari_psr_sci.core.instrument import Instrument
 from napari_psr_sci.core.region import Region
 from napari_psr_sci.core.result import Reconstruction
 from napari_psr_sci.errors import InputError
@@ -18,16 +19,25 @@ from napari_psr_sci.reconstruction.inputs import Inputs, gather
 from napari_psr_sci.settings import Settings
 
 
-@dataclass(frozen=True)
-class SharedGeometry:
-    """The geometry that a folder's snapshots were found to have."""
+@dataclass(frozen=True, eq=False)
+class Shared:
+    """What a folder's snapshots were found to have in common."""
 
-    geometry: Geometry
+    geometry: Geometry | None = None
+    """None if it is given."""
     doubts: tuple[str, ...] = ()
     """Warnings that hold for every cube that is made with it."""
+    instrument: Instrument | None = None
+    """Calibrated, if they show a fixed pattern."""
+    note: str = ""
+    """What the pattern was learnt from, and how much it helps."""
 
     def applied_to(self, capture: Capture) -> Capture:
         geometry, instrument = self.geometry, capture.instrument
+        if self.instrument:
+            return replace(capture, instrument=self.instrument)
+        if geometry is None:
+            return capture
         if geometry.span or instrument.mask.ndim == 3:
             instrument = instrument.with_overrides(
                 shifts=geometry.shifts, direction=geometry.direction
@@ -44,7 +54,7 @@ class Task:
     output: Path
     inputs: Inputs
     region: Region | None = None
-    shared: SharedGeometry | None = None
+    shared: Shared = field(default_factory=Shared)
     in_batch: bool = True
     """Only a batch comes back to its cubes, and so needs a record beside an NPY file."""
 
@@ -69,12 +79,11 @@ class Task:
 
     def reconstruct(self, capture: Capture, settings: Settings) -> Job[Reconstruction]:
         record = {records.REQUEST: records.describe_request(capture, settings, self.region)}
-        doubts: tuple[str, ...] = ()
-        if self.shared:
-            capture, doubts = self.shared.applied_to(capture), self.shared.doubts
-            record[records.SHARED] = asdict(self.shared)
-        result = yield from stack.run(capture, settings, self.region)
-        warnings = [*doubts, *result.warnings]
+        shared = self.shared
+        if shared.geometry:
+            record[records.SHARED] = {"geometry": asdict(shared.geometry), "doubts": shared.doubts}
+        result = yield from stack.run(shared.applied_to(capture), settings, self.region)
+        warnings = [*shared.doubts, *result.warnings]
         provenance = result.provenance | record | {"warnings": warnings}
         return replace(result, warnings=warnings, provenance=provenance)
 
