@@ -106,3 +106,8 @@ def test_the_black_level_is_read_beside_the_image():
     result = reflectance(frames()["white"] + 40, rig)
     assert result.provenance["black_level"] == pytest.approx(140, abs=0.5)
     assert result.cube.mean() == pytest.approx(1, abs=0.015)
+
+
+def test_the_scenes_spectra_are_reflectances_too():
+    result = reflectance(frames()["white"], instrument(), quality="balanced", steps=0)
+    assert result.spectra[0].std() < 0.15 * abs(result.spectra[0].mean())

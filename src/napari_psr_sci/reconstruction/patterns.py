@@ -47,7 +47,8 @@ class Pattern:
 
 def from_scenes(scenes: Sequence[Prepared], model: Model) -> Job[Pattern]:
     """Each scene in turn tests what the others teach. That is done on a strip, which is quick."""
-    rows, tried = _lit_rows(scenes), {}
+    rows = _lit_rows(scenes)
+    tried: dict[int, Lesson] = {}
     for index, scene in enumerate(scenes):
         yield Progress(0.2 * index / len(scenes), "Looking for a fixed pattern")
         lesson = Lesson.predicted(model, scene.measurement.rows(rows), scene.noise)
@@ -109,16 +110,13 @@ def _tested(held: Lesson, gain: Floats, model: Model, source: str) -> Pattern:
 
 def _lit_rows(scenes: Sequence[Prepared]) -> slice:
     """The strip in which the scenes have most light."""
-    light = sum(np.abs(each.measurement.snapshot).mean(1) ** 0.5 for each in scenes)
-    top = int(np.convolve(light, np.ones(min(ROWS, np.size(light))), "valid").argmax())
+    light = np.sum([np.abs(each.measurement.snapshot).mean(1) ** 0.5 for each in scenes], 0)
+    top = int(np.convolve(light, np.ones(min(ROWS, len(light))), "valid").argmax())
     return slice(top, top + ROWS)
 
 
 def _no_help(source: str) -> Pattern:
-    return Pattern(
-        f"No fixed pattern is kept: that of {source} does not help a capture that it was not "
-        "learnt from."
-    )
+    return Pattern(f"No fixed pattern is kept: learnt from {source}, it helps no other capture.")
 
 
 def _kept(source: str, test: str, before: float, after: float) -> str:

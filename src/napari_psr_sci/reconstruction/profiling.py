@@ -69,7 +69,7 @@ def make_profile(recordings: Recordings, inputs: Inputs) -> Job[Profiled]:
         first = next(iter(recordings.snapshots), recordings.white)
         if first is None:
             raise InputError("Give the frames of two or more lines, or a snapshot and its mask.")
-        capture, settings = _gather(first, replace(inputs, dark=dark and dark.values))
+        capture, settings = _gather(first, replace(inputs, dark=dark.values if dark else None))
         work_on = stack.calibrate(capture, settings)
         prepared = yield from relay(work_on, lambda event: event.within(0, 0.4))
         instrument, report, warnings = prepared.instrument, prepared.report, prepared.warnings

@@ -52,7 +52,7 @@ def refine(
     fitted = fit_white(replace(lit.measurement, mask=mask), white.name)
     reference = for_instrument(fitted, mask, lit.geometry, lit.unit)
     dark = np.count_nonzero(np.isnan(reference.spectrum))
-    note = f"{white.name} is the white for reflectance"
+    note = f"The reference for reflectance is {white.name}"
     note += f"; it leaves {dark} of the bands dark." if dark else "."
     return replace(pattern.applied_to(instrument), white=reference), [pattern.report, note]
 

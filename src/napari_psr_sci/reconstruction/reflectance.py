@@ -57,8 +57,12 @@ def divided(result: Reconstruction, white: White, quantity: str) -> Reconstructi
         listed = ", ".join(f"{each:.0f}" for each in names[~lit])
         unit = "" if result.wavelengths is None else " nm"
         report.append(f"The lamp leaves these bands dark, and they are missing: {listed}{unit}.")
+    if (spectra := result.spectra) is not None:
+        spectra = spectra / white.spectrum
+        spectra /= np.linalg.norm(spectra[:, lit], axis=1, keepdims=True)
     return replace(
         result,
+        spectra=spectra,
         cube=cube,
         prediction=ratio(result.prediction, white),
         interval=interval,

@@ -212,16 +212,13 @@ def _light(
 
 def _describe(instrument: Instrument, crop: Crop, curve: Curve) -> list[str]:
     nm, errors = np.asarray(instrument.wavelengths), np.asarray(instrument.wavelength_errors)
-    misses = ", ".join(
-        f"{line:g} nm by {abs(miss):.1f}"
-        for line, miss in zip(curve.lines, curve.residuals, strict=True)
-    )
+    misses = ", ".join(f"{miss:.1f}" for miss in np.abs(curve.residuals))
     return [
         f"The mask is {describe_shape(crop.shape)}, from row {crop.origin[0]} and column "
         f"{crop.origin[1]} of the {describe_shape(crop.sensor)} sensor.",
         f"{instrument.geometry}" + (f", tilted {abs(crop.tilt):.2f}°." if crop.tilt else "."),
         f"A {curve.disperser}'s curve"
-        + (f", which misses {misses} nm." if len(curve.lines) > 2 else "."),
+        + (f", which misses the lines by {misses} nm." if len(curve.lines) > 2 else "."),
         f"Wavelengths {nm[0]:.1f} to {nm[-1]:.1f} nm, with a standard error of "
         f"{errors.min():.1f} to {errors.max():.1f} nm.",
     ]

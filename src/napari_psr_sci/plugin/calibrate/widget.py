@@ -98,9 +98,7 @@ class CalibrateWidget(Container[Any]):
         with self.runner.message.catching():
             lines, scenes, mask = self.lines.value, self.snapshots.value, self.mask.value
             if not lines and not (scenes and mask):
-                raise InputError(
-                    "Choose the frames of two or more lines, or scenes and their mask."
-                )
+                raise InputError("Choose the frames of two or more lines, or scenes and a mask.")
             first = lines[0][1] if lines else scenes[0]
             side = controls.number_in(self.pixel_size)
             size = sampling(first.metadata, first.scale, first.units)[0]
