@@ -12,12 +12,11 @@ from scipy.interpolate import interp1d
 from validation import CAVE, DATA, MODEL, cube, heading, psnr, row
 
 import napari_psr_sci as psr
-from napari_psr_sci.core.known_instruments import TSA
 from napari_psr_sci.datasets.rig import DrawnRig
 from napari_psr_sci.datasets.synthetic import colour_chart
 
 LINES = 473, 532, 589, 633
-NM = np.array(TSA)
+NM = colour_chart(32).wavelengths
 
 
 def calibrate(frames, lines=LINES):

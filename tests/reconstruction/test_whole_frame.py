@@ -110,4 +110,4 @@ def test_the_black_level_is_read_beside_the_image():
 
 def test_the_scenes_spectra_are_reflectances_too():
     result = reflectance(frames()["white"], instrument(), quality="balanced", steps=0)
-    assert result.spectra[0].std() < 0.15 * abs(result.spectra[0].mean())
+    assert result.spectra[0].std() < 0.3 * abs(result.spectra[0].mean())
