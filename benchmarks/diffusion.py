@@ -35,21 +35,24 @@ from napari_psr_sci.training.sources import hold_out
 
 NETWORKS = load_model(torch.device("cpu"), torch.float32, MODEL)
 DEFAULT = BuiltinFamily.presets["balanced"]
+USUAL, HALFWAY = NETWORKS.predictor.usual, NETWORKS.predictor.halfway
 
 
 class Case:
     def __init__(self, truth):
         measurement = Measurement.of(truth, mask()[None], tuple(range(0, 56, 2)))
         self.truth, self.problem = truth, Problem.from_measurement(measurement, 0, NETWORKS.device)
-        self.stages = [stage.cube() for stage in NETWORKS.predictor(self.problem)]
+        self.stages = list(NETWORKS.predictor(self.problem))
+
+    def prediction(self, stages=USUAL):
+        return self.stages[stages - 1].cube()
 
     def change(self, stages, steps, guidance, final_step=True):
-        start = self.stages[stages - 1]
+        start, interval = self.prediction(stages), self.stages[stages - 1].interval()
         high, _ = frequencies.split_frequencies(start)
-        subspace = ResidualSubspace(NETWORKS, self.problem, start, high)
+        subspace = ResidualSubspace(NETWORKS, self.problem, start, high, interval)
         *_, latent = sample(subspace, steps, guidance, torch.manual_seed(0))
-        image, change = subspace.decode(latent)
-        return change if final_step else subspace.change_of(image)
+        return (subspace.decode if final_step else subspace.unfolded)(latent)[1]
 
     def scores(self, tensor):
         result = self.problem.restore(tensor)
@@ -59,9 +62,11 @@ class Case:
             lpips(result, self.truth),
         )
 
-    def refined(self, stages=10, steps=DEFAULT.steps, guidance=DEFAULT.guidance, final_step=True):
+    def refined(
+        self, stages=USUAL, steps=DEFAULT.steps, guidance=DEFAULT.guidance, final_step=True
+    ):
         change = self.change(stages, steps, guidance, final_step) if steps else 0
-        return self.scores(self.stages[stages - 1] + DEFAULT.detail * change)
+        return self.scores(self.prediction(stages) + DEFAULT.detail * change)
 
     def round_trip(self):
         high, low = frequencies.split_frequencies(torch.tensor(self.truth)[None])
@@ -89,8 +94,8 @@ def ablation():
         ("without either", nullcontext(), {"guidance": 0, "final_step": False}),
         ("without the frequency split", whole, {}),
         ("without E", patch.object(NETWORKS.urse, "coefficients", without_e), {}),
-        ("5-stage prediction", nullcontext(), {"stages": 5, "steps": 0}),
-        ("5-stage prediction, refined", nullcontext(), {"stages": 5}),
+        (f"{HALFWAY}-stage prediction", nullcontext(), {"stages": HALFWAY, "steps": 0}),
+        (f"{HALFWAY}-stage prediction, refined", nullcontext(), {"stages": HALFWAY}),
     ]:
         with altered:
             figures = [(*case.refined(**settings), case.round_trip()) for case in cases]
@@ -112,15 +117,15 @@ def tradeoff(folder):
         data = psr.simulate(each, wavelengths="tsa").truth.data
         data = F.avg_pool2d(torch.tensor(data), 2).numpy()
         cases.append(Case(data / data.max()))
-    change = cache(lambda case, steps, guidance: case.change(10, steps, guidance))
-    start = np.mean([case.scores(case.stages[-1]) for case in cases], 0)
+    change = cache(lambda case, steps, guidance: case.change(USUAL, steps, guidance))
+    start = np.mean([case.scores(case.prediction()) for case in cases], 0)
     heading("steps, guidance, detail", ("PSNR", "SSIM", "LPIPS"))
     row("the prediction", start, "#.4g", mean=False)
     plt.figure(figsize=(6.4, 4.2), layout="constrained")
     for steps, guidance in [(1, 1), *product((2, 4), (0, 1))]:
         points = [start]
         for detail in (0.25, 0.5, 1):
-            cubes = [case.stages[-1] + detail * change(case, steps, guidance) for case in cases]
+            cubes = [case.prediction() + detail * change(case, steps, guidance) for case in cases]
             points.append(np.mean([c.scores(x) for c, x in zip(cases, cubes, strict=True)], 0))
             row(f"{steps}, {guidance}, {detail}", points[-1], "#.4g", mean=False)
         quality, _, distance = np.transpose(points)
