@@ -24,7 +24,7 @@ from napari_psr_sci.reconstruction.strips import cut
 from napari_psr_sci.reconstruction.window import Window
 from napari_psr_sci.settings import Settings
 
-SAMPLES, STEPS, GUIDANCE = 16, 6, 1.0
+SAMPLES, STEPS = 16, 6
 _STRIP_VALUES, _STRIP_BYTES = 8_000_000, 10**9
 _BAND_FACTOR = 1.645
 """Deviations of a normal error that hold nine values in ten."""
@@ -60,7 +60,11 @@ def sample_errors(window: Window, noise: float, settings: Settings) -> Job[Error
 
 
 def _steps(model: Model, problem: Problem, generator: torch.Generator) -> Iterator[Tensor | None]:
-    """Yield after each step of work: a sample if it ends one, and else None."""
+    """Yield after each step of work: a sample if it ends one, and else None.
+
+    The snapshot guides through its residual, which the refiner sees, and a last data step.
+    Following its gradient too doubles the time, and leaves the bands as they are.
+    """
     for _, stage in zip(range(model.predictor.usual), model.predictor(problem), strict=False):  # noqa: B007
         yield None
     cube, interval, problem = stage.cube(), stage.interval(), problem.with_mask(stage.mask)
@@ -68,7 +72,7 @@ def _steps(model: Model, problem: Problem, generator: torch.Generator) -> Iterat
     subspace = ResidualSubspace(model, problem, cube, high, interval, paired=False)
     operator, std = problem.operator, interval / _BAND_FACTOR
     for _ in range(SAMPLES):
-        for step, latent in enumerate(sample(subspace, STEPS, GUIDANCE, generator), 1):  # noqa: B007
+        for step, latent in enumerate(sample(subspace, STEPS, 0, generator), 1):  # noqa: B007
             if step < STEPS:
                 yield None
         # The data step aims at the snapshot with fresh noise, as the true cube fits it no better.
