@@ -110,6 +110,8 @@ def test_a_time_lapses_table_has_frames_and_bands(tmp_path):
 
 
 def test_an_exported_table_is_read_without_its_bands(tmp_path):
+    (tmp_path / "b.csv").write_text("NM,A,A (SD),A (90% BAND)\n450,1,2,3\n460,4,5,6\n")
+    assert [each.values.tolist() for each in io.read_spectra(tmp_path / "b.csv")] == [[1, 4]]
     io.write_spectra(tmp_path / "a.csv", analysis.region_spectra(CUBE, REGIONS))
     assert [each.name for each in io.read_spectra(tmp_path / "a.csv")] == [r.name for r in REGIONS]
 

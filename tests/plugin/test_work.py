@@ -9,6 +9,7 @@ from qtpy.QtWidgets import QApplication, QScrollArea
 from napari_psr_sci import Cube, analysis, io
 from napari_psr_sci.plugin import controls
 from napari_psr_sci.plugin.cube_layer import CubeLayer
+from napari_psr_sci.plugin.demo import open_demo
 from napari_psr_sci.plugin.display import remove
 
 NM = np.array([450, 460, 475, 495, 520, 550, 585, 625.0])
@@ -89,6 +90,7 @@ def test_the_work_reopens_as_it_was(viewer, dock, opened, wait, tmp_path):
     widget = dock("Spectrum")
     for found, expected in zip(state("after.csv"), before, strict=True):
         assert found == expected
+    assert widget.views.exposure.value == -1
 
     saved = io.read_work(tmp_path / "a.ome.tif")
     spectra = analysis.region_spectra(saved.cube, saved.regions)
@@ -144,6 +146,20 @@ def test_a_region_is_followed_over_time(viewer, dock, wait, tmp_path):
     widget.refresh()
     assert not tool.measured
 
+    press(widget.unmix.unmix_button, widget.unmix.runner, wait)
+    widget.save_work(tmp_path / "film.ome.tif")
+    assert io.read_work(tmp_path / "film.ome.tif").abundances.data.shape == (3, 2, 30, 40)
+
+
+def test_typed_wavelengths_redraw_the_colour_view(viewer, dock, opened, wait):
+    opened(Cube(DATA))
+    widget = dock("Spectrum")
+    assert viewer.layers[-1].name == "a false colour"
+    type_in(widget.choice.wavelengths, "450-650")
+    widget.refresh()
+    wait(widget.views.runner)
+    assert [each.name for each in viewer.layers] == ["a", "a colour"]
+
 
 def test_the_wheel_scrolls_a_panel_and_leaves_its_menus(qtbot):
     menus = [controls.Choice(choices=["a", "b"]) for _ in range(30)]
@@ -165,3 +181,14 @@ def test_a_report_outlasts_buttons_and_their_errors(qtbot):
     assert message.is_error
     message.button("works", lambda: None).native.click()
     assert (message.value, message.is_error) == ("Done.", False)
+
+
+def test_the_demo_leaves_the_picture_the_middle_of_a_small_window(viewer, qtbot):
+    viewer.window.resize(1366, 768)
+    open_demo("cells", viewer)
+    qtbot.wait(200)
+    canvas = viewer.window._qt_viewer.canvas.native
+    assert canvas.height() > 0.8 * 768
+    assert canvas.visibleRegion().boundingRect().width() > 0.45 * 1366
+    reconstruct, _ = viewer.window.dock_widgets.values()
+    assert not reconstruct.run_button.native.visibleRegion().isEmpty()

@@ -9,6 +9,7 @@ from bisect import bisect
 from collections.abc import Sequence
 from itertools import zip_longest
 from pathlib import Path
+from unicodedata import normalize
 
 import numpy as np
 
@@ -70,7 +71,7 @@ def read_spectra(source: PathLike) -> list[Spectrum]:
         c
         for c in used
         if c not in axes
-        and not names[c].endswith((SPREAD, INTERVAL))
+        and not normalize("NFKC", names[c]).lower().endswith((SPREAD, INTERVAL))
         and (c > first or (names[c] and not np.all(np.abs(np.diff(table[:, c])) == 1)))
     ]
     spectra: list[Spectrum] = []

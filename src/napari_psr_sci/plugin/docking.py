@@ -36,6 +36,8 @@ def dock_spectrum(viewer: ViewerModel, raised: bool = True) -> None:
 def _add(viewer: Any) -> QDockWidget:
     dock, _ = viewer.window.add_plugin_dock_widget(PLUGIN, "Spectrum")
     main, right = dock.parent(), Qt.DockWidgetArea.RightDockWidgetArea
+    # napari would put it where it last was, which may be under the picture.
+    main.addDockWidget(right, dock)
     others = [
         each
         for widget in viewer.window.dock_widgets.values()

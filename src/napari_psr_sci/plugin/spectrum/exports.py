@@ -10,8 +10,11 @@ import numpy as np
 from napari_psr_sci import io
 from napari_psr_sci.analysis.measuring import region_spectra
 from napari_psr_sci.analysis.spectra import Spectrum
+from napari_psr_sci.analysis.unmixing import abundance_maps, components, unmixed_from
 from napari_psr_sci.core.cube import VIEW
-from napari_psr_sci.plugin.cube_layer import CubeLayer
+from napari_psr_sci.errors import InputError
+from napari_psr_sci.plugin.cube_layer import CubeLayer, full_size
+from napari_psr_sci.plugin.layer_data import own_axes
 from napari_psr_sci.plugin.spectrum.table import SpectraTable
 from napari_psr_sci.plugin.spectrum.trace import Trace
 
@@ -48,10 +51,16 @@ def write_work(
     references: Sequence[Spectrum],
 ) -> None:
     """With the cube's topmost abundance maps, and the table's ticks and scaling."""
-    cube = source.over_time()
+    cube, layer = source.over_time(), source.layer
+    if cube.data.size < own_axes(full_size(layer), layer.metadata).size:
+        raise InputError(f"{layer.name} has {layer.ndim} axes. A cube has frames, bands, y and x.")
     view = cube.provenance.get(VIEW, {}) | {"table": table.state()}
     cube = replace(cube, data=np.asarray(cube.data), provenance=cube.provenance | {VIEW: view})
     maps = source.abundances()
+    if maps and not unmixed_from(maps, cube):
+        # They were made of one frame, or before the cube was edited.
+        anew = abundance_maps(cube, components(maps, cube.wavelengths))
+        maps = replace(anew, provenance=maps.provenance | anew.provenance)
     maps = maps and replace(maps, pixel_size=cube.pixel_size)
     io.write_work(path, io.Work(cube, [each.roi for each in regions if each.roi], references, maps))
 

@@ -38,8 +38,8 @@ class ThemedPlot(pg.PlotWidget):  # type: ignore[misc]
         self.setMinimumSize(200, 120)
         self.hideButtons()
         self.getPlotItem().layout.setContentsMargins(1, 4, 4, 5)
-        for side in ("left", "bottom"):
-            self.getAxis(side).enableAutoSIPrefix(False)
+        for axis in map(self.getAxis, ("left", "bottom")):
+            axis.enableAutoSIPrefix(False)
         self.follow_theme()
         viewer.events.theme.connect(self.follow_theme)
 
@@ -75,12 +75,15 @@ class ThemedPlot(pg.PlotWidget):  # type: ignore[misc]
 class _Curve:
     """A spectrum's line, and the band round it."""
 
-    def __init__(self, plot: ThemedPlot) -> None:
+    def __init__(self, plot: ThemedPlot, still: bool = True) -> None:
+        """A `still` one is kept as a picture, so that hovering does not draw it again."""
         self.line = pg.PlotCurveItem(connect="finite", antialias=True)
         self._band = pg.PlotCurveItem(pen=None, fillLevel="enclosed")
         self._band.setZValue(-1)
         for item in (self._band, self.line):
             plot.getViewBox().addItem(item, ignoreBounds=True)
+            if still:
+                item.setCacheMode(item.CacheMode.DeviceCoordinateCache)
 
     def style(self, colour: QColor, dash: int) -> None:
         self.line.setPen(pg.mkPen(colour, width=1.5, style=_DASHES[dash % len(_DASHES)]))
@@ -154,7 +157,7 @@ class SpectrumPlot(ThemedPlot):
             for dash, spectrum in enumerate((trace.spectrum, *trace.others))
         ]
         self.curves += [_Curve(self) for _ in lines[len(self.curves) :]]
-        self.hover_curves += [_Curve(self) for _ in range(len(self.hover_curves), hovered)]
+        self.hover_curves += [_Curve(self, False) for _ in range(len(self.hover_curves), hovered)]
         for dash, curve in enumerate(self.hover_curves):
             curve.style(self.ink, dash)
         for curve, (spectrum, colour, dash) in zip(self.curves, lines, strict=False):

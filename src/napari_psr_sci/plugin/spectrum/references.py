@@ -25,6 +25,11 @@ class References:
         self.spectra |= {(file, number): each for number, each in enumerate(spectra)}
         return file, 0
 
+    def merge(self, spectra: Sequence[Spectrum]) -> None:
+        """Add those that are not there yet, as when several cubes were saved with the same."""
+        known = {(each.name, each.values.tobytes()) for each in self.spectra.values()}
+        self.add([each for each in spectra if (each.name, each.values.tobytes()) not in known])
+
     def rename(self, key: tuple[int, int], name: str) -> None:
         if name and key in self.spectra:
             self.spectra[key] = replace(self.spectra[key], name=name)

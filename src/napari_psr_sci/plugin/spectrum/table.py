@@ -39,6 +39,9 @@ class TraceChoice(Choice):
     def spectrum(self) -> Spectrum | None:
         return next((t.spectrum for t in self._table.traces if t.key == self.value), None)
 
+    def key_of(self, name: str | None) -> tuple[int, int] | None:
+        return next((t.key for t in self._table.offered() if t.spectrum.name == name), None)
+
     def _update(self) -> None:
         with self.changed.blocked():
             self.reset_choices()
@@ -102,11 +105,10 @@ class SpectraTable:
         return {"ticked": ticked, "scaling": self.scaling.value, "white": white and white.name}
 
     def restore(self, state: dict[str, Any]) -> None:
-        keys, ticked = {t.spectrum.name: t.key for t in self.traces}, set(state["ticked"])
+        ticked = set(state["ticked"])
         self._ticks = {trace.key: trace.spectrum.name in ticked for trace in self.traces}
         self.show(self.traces)
-        if keys.get(state["white"]) in self.white.choices:
-            self.white.value = keys.get(state["white"])
+        self.white.value = self.white.key_of(state["white"])
         self.scaling.value = state["scaling"]
 
     def offered(self) -> list[Trace]:

@@ -32,6 +32,7 @@ class Views:
     def __init__(self, choice: CubeChoice, table: SpectraTable) -> None:
         self._choice = choice
         self._stale = False
+        self._labelled: tuple[object, object] = None, None
         self.runner = Runner()
         button = self.runner.message.button
         self.kind = Choice(label="Picture", choices=["true colour", "three bands"])
@@ -72,24 +73,54 @@ class Views:
                     box.value = int(share * cube.bands)
         with self.tinted.changed.blocked():
             self.tinted.value = bool(cube and cube.layer.metadata.get("tinted"))
+        if cube:
+            old, self._labelled = self._labelled, (cube.layer.unique_id, str(cube.wavelengths))
+            views = (record_of(each.metadata) for each in cube.viewer.layers if each.visible)
+            shown = any(each.get("of") == old[0] and "kind" in each for each in views)
+            # Its colours were those of other wavelengths.
+            if shown and old[0] == self._labelled[0] and old != self._labelled:
+                self._on_change()
+
+    def restore(self, view: dict[str, Any]) -> None:
+        """Set the controls as a saved cube's picture was drawn."""
+        values: dict[Any, Any] = {self.exposure: view.get("exposure", 0), self.kind: "true colour"}
+        if view.get("bands"):
+            values |= {
+                self.kind: "three bands",
+                **dict(zip(self.bands, view["bands"], strict=True)),
+            }
+        values[self.white] = self.white.key_of(view.get("white_name"))
+        for control, value in values.items():
+            with control.changed.blocked():
+                control.value = value
+        self._show_controls()
 
     def _bands(self, _: object) -> list[tuple[str, int]]:
         cube = self._choice.cube
         return [(cube.band_label(band), band) for band in range(cube.bands)] if cube else []
 
-    def _on_change(self) -> None:
+    def _show_controls(self) -> None:
         chosen = self.kind.value == "three bands"
         self._band_row.visible, self.white.visible = chosen, not chosen
+
+    def _on_change(self) -> None:
+        self._show_controls()
         with self.runner.message.catching():
             self._show()
 
     def _show(self) -> None:
         source = self._choice.needed()
         self._stale = self.runner.busy
-        view: dict[str, Any] = {"exposure": self.exposure.value, "bands": None, "white": None}
+        view: dict[str, Any] = {
+            "exposure": self.exposure.value,
+            "bands": None,
+            "white": None,
+            "white_name": None,
+        }
         if self.kind.value == "three bands":
             view["bands"] = [box.value for box in self.bands]
         elif white := self.white.spectrum:
+            view["white_name"] = white.name
             view["white"] = as_json(white.at(source.wavelengths, source.bands))
         source.keep_view(view)
         cube = source.whole()

@@ -58,6 +58,7 @@ class SpectrumWidget(QSplitter):  # type: ignore[misc]
         self._references = References()
         self._restored: set[object] = set()
         self._listed: object = None
+        self._chosen: object = None
         self._scale: Callable[[Spectrum], Spectrum] = lambda spectrum: spectrum
         self._position: object = None
         self._asleep = False
@@ -73,7 +74,8 @@ class SpectrumWidget(QSplitter):  # type: ignore[misc]
 
         self._timer = QTimer(self, singleShot=True, interval=_SETTLE_MS)
         self._timer.timeout.connect(self.refresh)
-        self.choice.layer.changed.connect(self._refresh_soon)
+        self.choice.layer.changed.connect(self._on_choice)
+        self._on_choice()
         self.plot.marker.sigDragged.connect(self._on_marker)
         viewer.layers.events.connect(self._on_layers)
         viewer.dims.events.point.connect(self._on_slide)
@@ -94,15 +96,18 @@ class SpectrumWidget(QSplitter):  # type: ignore[misc]
         with self.message.catching():
             traces += self.regions.traces(cube) if cube else ()
         if cube:
-            self._references.add(cube.layer.metadata.pop(REFERENCES, ()))
+            self._references.merge(cube.layer.metadata.pop(REFERENCES, ()))
         self.table.show(traces + self._references.traces(cube))
         fault = self.message.value
-        if cube and cube.layer.unique_id not in self._restored:
-            self._restored.add(cube.layer.unique_id)
-            if state := cube.provenance.get(VIEW, {}).get("table"):
-                self.table.restore(state)
         self.views.follow()
         self.unmix.follow()
+        if cube and cube.layer.unique_id not in self._restored:
+            self._restored.add(cube.layer.unique_id)
+            view = cube.provenance.get(VIEW, {})
+            if "table" in view:
+                self.table.restore(view["table"])
+            if "exposure" in view:
+                self.views.restore(view)
         self._drop_stale(cube, traces)
         self._draw(fault)
 
@@ -282,6 +287,15 @@ class SpectrumWidget(QSplitter):  # type: ignore[misc]
             self.plot.marker.setValue(
                 cube.band if cube.wavelengths is None else cube.wavelengths[cube.band]
             )
+
+    def _on_choice(self) -> None:
+        """What was said of another cube no longer holds."""
+        if (chosen := id(self.choice.layer.value)) != self._chosen:
+            for tool in (self.unmix, self.compare):
+                tool.runner.message.say("")
+            self.compare.plot.hide()
+        self._chosen = chosen
+        self._refresh_soon()
 
     def _on_marker(self) -> None:
         if cube := self.choice.cube:
