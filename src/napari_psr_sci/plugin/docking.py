@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from qtpy.QtCore import Qt, QTimer
@@ -49,11 +50,14 @@ def _add(viewer: Any) -> QDockWidget:
         others[0].raise_()
         for each in (dock, *others):
             each.setWindowTitle(each.windowTitle().removesuffix(f" ({PLUGIN})"))
-    elif others:
-        main.resizeDocks([others[-1], dock], [340, 620], Qt.Orientation.Vertical)
     main.resizeDocks([dock], [round(_SHARE * main.width())], Qt.Orientation.Horizontal)
-    # The canvas shrinks once the layout has settled, which would crop the picture.
+    # Heights hold, and the canvas has its size, only once the layout has settled.
     settled = QTimer(dock, singleShot=True)
+    if others and main.height() >= _STACKED_FROM:
+        heights = [round(share * main.height()) for share in (0.37, 0.57)]
+        settled.timeout.connect(
+            partial(main.resizeDocks, [others[-1], dock], heights, Qt.Orientation.Vertical)
+        )
     settled.timeout.connect(viewer.fit_to_view)
     settled.start(_LAYOUT_MS)
     return dock
