@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import napari_psr_sci as psr
+from napari_psr_sci.datasets import synthetic
 from napari_psr_sci.physics.simulation import random_mask
 
 
@@ -40,6 +41,13 @@ def test_a_mask_that_repeats_is_named_and_widens_the_band(scene):
     result = psr.reconstruct(psr.simulate(scene, tiled).snapshot, tiled)
     assert ["The mask repeats" in warning for warning in result.warnings] == [True]
     assert coverage(result, scene.data) >= 0.8
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_mask_that_repeats_is_not_moved(prepare, seed):
+    tiled = np.tile(random_mask((96, 6), seed=seed), (1, 16))
+    found = prepare(psr.simulate(synthetic.fluorescent_cells(96, 4), tiled).snapshot, tiled)
+    assert found.instrument.calibration.shift == (0, 0)
 
 
 @pytest.mark.parametrize("calibrate", [True, False])

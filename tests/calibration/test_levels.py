@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 import napari_psr_sci as psr
+from napari_psr_sci.datasets import synthetic
 from napari_psr_sci.method.problem import Problem
 from napari_psr_sci.models.families import find_model
 from napari_psr_sci.physics.device import Device
@@ -41,6 +42,11 @@ def test_five_photons_a_pixel_keep_their_total(scene, snapshot, mask):
     assert result.cube.sum() == pytest.approx(gain * scene.data.sum(), rel=0.03)
     assert not result.warnings
     assert not any("dead" in line for line in result.report)
+
+
+def test_the_masks_shadow_at_another_step_is_no_dead_pixel(prepare, mask):
+    found = prepare(psr.simulate(synthetic.stained_tissue(96).data[:16], mask, step=3).snapshot)
+    assert (found.geometry.step, found.left_out) == (3, {})
 
 
 def test_saturated_pixels_are_lower_bounds(scene, snapshot, mask):

@@ -5,13 +5,13 @@ from __future__ import annotations
 from dataclasses import replace
 
 import numpy as np
-from scipy import fft, linalg
+from scipy import linalg
 
 from napari_psr_sci.calibration import spectrum
 from napari_psr_sci.calibration.light import Light
 from napari_psr_sci.calibration.orientation import NOT_FOUND
 from napari_psr_sci.calibration.prepared import Given, Prepared
-from napari_psr_sci.core.arrays import Array, Floats
+from napari_psr_sci.calibration.repeats import count_twins, self_correlation
 from napari_psr_sci.core.geometry import Geometry
 from napari_psr_sci.physics.measurement import Measurement
 
@@ -21,9 +21,9 @@ _MOST_STRAY = 0.025
 """Of the snapshot's brightness, unless half its noise is more."""
 _BLURRED_END, _LINE_REACH = 0.95, 2.5
 """Pixels."""
-_ALIKE = 0.8
-"""The correlation at which two bands' codes count as the same."""
 _FEW_SATURATED = 1e-3
+_GUESSED = 1.3
+"""The distrust of a spectrum that is all guessed: one band may hold the light of all its twins."""
 
 
 def check_fit(given: Given, state: Prepared) -> Prepared:
@@ -35,7 +35,7 @@ def check_fit(given: Given, state: Prepared) -> Prepared:
     # Where the bands miss much of the finest detail, their own shares come out too low.
     share, error = (confined if confined.explained() > 0.75 * light.explained() else light).total()
     # Under a mask that repeats, each band's light seems to fall in several places.
-    placed = len(measurement.mask) == 1 and not _twins(measurement).any()
+    placed = len(measurement.mask) == 1 and not count_twins(measurement).any()
     stray = _stray(light, measurement) if placed else 0.0
     moved = "The mask may have moved, or be another's: reconstruct with calibration on."
     unchecked = not given.settings.calibrate
@@ -60,10 +60,11 @@ def check_fit(given: Given, state: Prepared) -> Prepared:
 
 def check_code(given: Given, state: Prepared) -> Prepared:
     """Bands that see the same pattern cannot be told apart, however well the cube fits."""
-    twins = _twins(state.measurement)
+    twins = count_twins(state.measurement)
     if not twins.any():
         return state
-    state = replace(state, distrust=max(state.distrust, float(np.mean(twins / (twins + 1)))))
+    guessed = float(np.mean(twins / (twins + 1)))
+    state = replace(state, distrust=max(state.distrust, _GUESSED * guessed))
     return state.warning(
         f"The mask repeats along the dispersion, so {np.count_nonzero(twins)} of the {len(twins)} "
         "bands share their code with another, and their spectra are partly guessed. "
@@ -97,7 +98,7 @@ def _stray(light: Light, measurement: Measurement) -> float:
     """The RMS, over the brightness, that surely lies in light which the bands cannot imitate."""
     mask = measurement.mask[0]
     covariance = (
-        linalg.toeplitz(_correlation(mask, len(light.offsets))) * mask.var() / mask.mean() ** 2
+        linalg.toeplitz(self_correlation(mask, len(light.offsets))) * mask.var() / mask.mean() ** 2
     )
     strengths, modes = np.linalg.eigh(covariance)
     root = modes * np.sqrt(strengths.clip(0))
@@ -109,37 +110,3 @@ def _stray(light: Light, measurement: Measurement) -> float:
     bands = linalg.orth(root.T @ light.mixing(shifts))
     values, errors = light.sums(root.T - bands @ (bands.T @ root.T))
     return float(np.sqrt(max(values @ values - 3 * errors @ errors, 0)))
-
-
-def _twins(measurement: Measurement) -> Array:
-    """For each band, the number of others that see its code."""
-    if len(measurement.mask) > 1:
-        likeness = _likeness_of_planes(measurement)
-    else:
-        correlation = _correlation(measurement.mask[0], measurement.span + 1)
-        # The neighbours of a band are alike under any coarse mask; a repeat comes after a dip.
-        correlation *= np.minimum.accumulate(correlation) < _ALIKE / 2
-        apart = np.abs(np.subtract.outer(measurement.shifts, measurement.shifts))
-        likeness = np.interp(apart, np.arange(len(correlation)), correlation)
-    return (likeness > _ALIKE).sum(1)
-
-
-def _correlation(mask: Floats, count: int) -> Floats:
-    """Of a mask's pattern with itself, at the first `count` shifts along the dispersion."""
-    rows = mask[:: max(len(mask) // 128, 1)]
-    rows, width = rows - rows.mean(), mask.shape[1]
-    power = np.mean(np.abs(fft.rfft(rows, width + count)) ** 2, 0)
-    sums = fft.irfft(power, width + count)[:count] / np.maximum(width - np.arange(count), width / 4)
-    return sums / (sums[0] + 1e-30)
-
-
-def _likeness_of_planes(measurement: Measurement) -> Floats:
-    """The correlation of each two bands' codes as they fall on the sensor, but for neighbours."""
-    planes = measurement.mask[:, :: max(measurement.mask.shape[1] // 64, 1)]
-    laid = np.zeros((*planes.shape[:2], measurement.snapshot.shape[1]), np.float32)
-    for band, start in enumerate(np.round(measurement.shifts).astype(int)):
-        laid[band, :, start : start + planes.shape[2]] = planes[band] - planes[band].mean()
-    codes = laid.reshape(len(laid), -1)
-    codes /= np.linalg.norm(codes, axis=1, keepdims=True) + 1e-30
-    bands = np.arange(len(codes))
-    return codes @ codes.T * (np.abs(bands - bands[:, None]) > 3)

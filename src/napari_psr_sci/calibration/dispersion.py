@@ -15,6 +15,7 @@ from napari_psr_sci.calibration.light import Light
 from napari_psr_sci.calibration.mask_fit import fit_mask
 from napari_psr_sci.calibration.placement import Placement
 from napari_psr_sci.calibration.prepared import Given, Prepared
+from napari_psr_sci.calibration.repeats import count_twins
 from napari_psr_sci.calibration.search import MAX_SHIFT
 from napari_psr_sci.core.arrays import Floats
 from napari_psr_sci.core.geometry import Geometry
@@ -119,7 +120,10 @@ def _slid(state: Prepared, light: Light, profiled: bool) -> Prepared:
     phase = spectrum.comb_phase(light, step) if step else None
     lines = spectrum.lines(light)[: 0 if state.sparse else None]
     band = max(state.geometry.shifts[1], 0.5)
-    if lines.size:
+    if count_twins(state.measurement).any():
+        # Each band's light seems to fall in several places, so its ends say nothing.
+        low, high = _room_by_ends(state.geometry, None)
+    elif lines.size:
         low, high = _room_by_margins(state.measurement, lines)
     else:
         low, high = _room_by_ends(state.geometry, spectrum.ends(light, band, phase))

@@ -60,7 +60,7 @@ def measure(given: Given, layouts: list[Layout], gaps: Flags | None = None) -> P
 def find_defects(given: Given, state: Prepared) -> Prepared:
     """Which zeros are the mask's shadow, and which are dead pixels, is only now known for sure."""
     measurement, geometry = state.measurement, state.geometry
-    if state.unaligned is None and not state.faults:
+    if state.unaligned is None and not state.faults and "dead" not in state.left_out:
         return state
     placed = Layout(geometry, geometry.from_canonical(measurement.mask))
     anew = measure(given, [placed], measurement.gaps)

@@ -56,7 +56,7 @@ class Prepared:
     held_out_error: float | None = None
     """If a step had to work it out."""
     distrust: float = 0.0
-    """From 0 to 1: how far the cube may be wrong in ways that the networks cannot know of."""
+    """From 0 to about 1: how far the cube may be wrong in ways that the networks cannot know of."""
     wavelengths: Floats | None = None
     report: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)

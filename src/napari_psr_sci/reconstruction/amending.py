@@ -36,7 +36,7 @@ def restore_total(solution: Solution, snapshot: Tensor, noise: float) -> Solutio
 
 
 def widen(solution: Solution, measurement: Measurement, unit: float, distrust: float) -> None:
-    """Add the error of a `distrust` from 0 to 1, and of saturation, to the solution's own.
+    """Add the error of a `distrust` from 0 to about 1, and of saturation, to the solution's.
 
     Either misplaces light among the values that share a pixel of the snapshot, so its size follows
     that pixel's brightness. `unit` takes the solution to the measurement's units.
