@@ -1,0 +1,122 @@
+"""Settling a guide's place and tone curve by how well it then explains the snapshot."""
+
+from __future__ import annotations
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from napari_psr_sci.core.arrays import Array, Floats
+from napari_psr_sci.core.guide import ToneCurve
+from napari_psr_sci.progress import Job, Progress
+from napari_psr_sci.reconstruction.guide.fitting import GlobalFit, mask_pattern
+from napari_psr_sci.reconstruction.guide.picture import Picture
+from napari_psr_sci.reconstruction.guide.resampling import Resampler, moved, scale_of
+from napari_psr_sci.reconstruction.guide.scene import Unguided, regression
+from napari_psr_sci.reconstruction.guide.screening import screened
+from napari_psr_sci.reconstruction.guide.search import ALIGNING
+
+_BANDS, _BAND_ROWS = 4, 24
+_GAMMAS = (0.7, 1.0, 1.3, 1.7, 2.2, 2.8)
+_ROUNDS = 4
+_GEOMETRY = 6
+_PROBES = np.array([0.05] * _GEOMETRY + [0.03, 0.05, 0.05, 0.003])
+"""Steps for the derivatives: of the place in pixels, and of log gamma, the bend and black."""
+_SPREADS = np.array([1.0] * _GEOMETRY + [0.5, 0.15, 0.15, 0.02])
+"""How far each is expected to go."""
+_EVIDENCE = 1000
+"""Misses hang together, so the snapshot counts as only this many independent pixels."""
+
+
+def telling_rows(light: Array) -> Array:
+    """Flags a few bands of rows that share the `light` of each row evenly."""
+    rows = np.full(len(light), len(light) <= _BANDS * _BAND_ROWS)
+    marks = np.searchsorted(light.cumsum(), (np.arange(_BANDS) + 0.5) / _BANDS * light.sum())
+    for top in np.clip(marks - _BAND_ROWS // 2, 0, max(len(rows) - _BAND_ROWS, 0)):
+        rows[top : top + _BAND_ROWS] = True
+    return rows
+
+
+def polish(
+    scene: Unguided, points: Floats, picture: Picture, transform: Floats
+) -> Job[tuple[Floats, ToneCurve]]:
+    """Gauss-Newton steps on an affine `transform` from the cube to the guide, and on the tone.
+
+    `scene` is on the CPU, and `points` are its pixels' ``(2, H, W)`` places in the whole cube.
+    """
+    resampler = Resampler(picture, moved(transform, points), scale_of(transform))
+    usable = torch.zeros_like(scene.error)
+    scene.problem.unpadded(usable).fill_(1)
+    usable *= torch.tensor(resampler.usable(moved(transform, points)))
+    white, centre = float(np.abs(picture.values).max()), points.mean((1, 2))
+    radius = points.std((1, 2)).max()
+
+    def place(by: Floats) -> Floats:
+        change = np.eye(3)
+        change[:2, :2] += by[:4].reshape(2, 2) / radius
+        change[:2, 2] = centre + by[4:6] - change[:2, :2] @ centre
+        return transform @ change
+
+    def tone(by: Floats) -> ToneCurve:
+        gamma, first, second, black = map(float, by[_GEOMETRY:])
+        return ToneCurve(white, float(np.exp(gamma)), (first, second), black)
+
+    def light(values: Floats, by: Floats) -> Tensor:
+        return torch.tensor(tone(by).light(values))[None]
+
+    values = resampler.values(moved(transform, points))
+
+    def misses(values: Floats, by: Floats, spectra: Tensor | None = None) -> tuple[Floats, Tensor]:
+        maps = fit.maps(torch.lerp(seen.expected, seen.gain * light(values, by), usable))
+        spectra = fit.spectra(maps) if spectra is None else spectra
+        residual = scene.problem.residual(fit.cube(maps, spectra, trust)) * scene.weights
+        return mask_pattern(residual).flatten().double().numpy(), spectra
+
+    start = np.zeros(len(_PROBES))
+    start[_GEOMETRY] = np.log(_first_gamma(scene, values / white, usable))
+    seen = screened(scene, light(values, start), usable)
+    trust = usable * (1 - seen.doubt)
+    fit = GlobalFit(scene, trust, len(values) == 1)
+    by = start
+    miss, spectra = misses(values, by)
+    for done in range(_ROUNDS):
+        slopes = []
+        for index, probe in enumerate(np.diag(_PROBES)):
+            yield Progress((done + index / len(_PROBES)) / _ROUNDS, ALIGNING)
+            if index < _GEOMETRY:
+                near = resampler.values(moved(place(by + probe), points))
+                slopes.append(misses(near, by, spectra)[0] - miss)
+            else:
+                slopes.append(misses(values, by + probe)[0] - miss)
+        jacobian, power = np.array(slopes) / _PROBES[:, None], np.square(miss).mean() + 1e-20
+        weighted = jacobian / (1 + np.square(miss) / (4 * power))
+        prior = power * len(miss) / _EVIDENCE / _SPREADS**2 / 10
+        step = np.linalg.solve(
+            weighted @ jacobian.T + np.diag(prior), -weighted @ miss - prior * (by - start)
+        )
+        tried = resampler.values(moved(place(by + step), points))
+        new_miss, new_spectra = misses(tried, by + step)
+        gained = 1 - np.abs(new_miss).sum() / (np.abs(miss).sum() + 1e-20)
+        if gained > 0:
+            by, values, miss, spectra = by + step, tried, new_miss, new_spectra
+        if not gained > 0.01:
+            break
+    return place(by), tone(by)
+
+
+def _first_gamma(scene: Unguided, values: Floats, usable: Tensor) -> float:
+    """The one that makes the guide most nearly a linear function of the unguided cube."""
+    whole = F.avg_pool2d(usable, 4).flatten() == 1
+    maps = F.avg_pool2d(torch.cat([scene.maps, usable], 1), 4)[0].flatten(1)[:, whole]
+    if not whole.any():
+        return 1.0
+
+    def miss(gamma: float) -> float:
+        light = F.avg_pool2d(torch.tensor(ToneCurve(1, gamma).light(values)), 4).flatten(1)[
+            :, whole
+        ]
+        scatter = (light - light.mean(1, keepdim=True)).abs().sum()
+        return float((light - regression(light, maps) @ maps).abs().sum() / (scatter + 1e-30))
+
+    return min(_GAMMAS, key=miss)
