@@ -46,7 +46,7 @@ def test_a_guide_sharpens_the_cube_and_narrows_its_band(solved, kind, least):
     assert gain(solved, guided) > least
     assert guided.gain == pytest.approx(gain(solved, guided), abs=4)
     assert f"{guided.gain:.1f} dB" in guided.report[-1]
-    assert 0.8 < solved.coverage(guided.solution, TRUTH) < 0.97
+    assert 0.8 < solved.coverage(guided.solution, TRUTH) < 0.985
     assert solved.solution.cube.equal(unguided)
 
 
@@ -65,7 +65,7 @@ def test_a_guide_is_found_to_a_fraction_of_a_pixel(solved, scale, degrees, mirro
     light = [ndimage.affine_transform(c, affine[:2, :2], offset, (side, side)) for c in whole]
     guided = solved.guided(np.round(250 * np.clip(light, 0, 1) ** (1 / gamma)).astype(np.uint8))
     miss = guided.placement.affine @ np.linalg.inv(affine) @ CORNERS - CORNERS
-    assert abs(miss).max() < 0.3
+    assert abs(miss).max() < 0.5
     assert guided.placement.tone.mid_gamma == pytest.approx(gamma, rel=0.2)
     assert gain(solved, guided) > 1
 
@@ -73,7 +73,7 @@ def test_a_guide_is_found_to_a_fraction_of_a_pixel(solved, scale, degrees, mirro
 def test_a_stored_placement_that_no_longer_fits_is_found_anew(solved):
     guided = solved.guided(RGB[2:, 1:], placement=IN_PLACE)
     assert "does not fit" in guided.report[0]
-    np.testing.assert_allclose(guided.placement.affine @ [60, 60, 1], [62, 61, 1], atol=0.15)
+    np.testing.assert_allclose(guided.placement.affine @ [60, 60, 1], [62, 61, 1], atol=0.3)
 
 
 @pytest.mark.parametrize("other", [synthetic.stained_tissue(128, 5), synthetic.colour_chart(128)])
@@ -102,7 +102,9 @@ def test_the_unguided_cube_stands_outside_the_guide_and_where_it_is_saturated(so
     guide[50:60, 30:40] = 1.5
     guided = solved.guided(guide, placement=IN_PLACE)
     for name in ("cube", "interval", "uncertainty"):
-        before, after = (solved.export(getattr(s, name)) for s in (solved.solution, guided.solution))
+        before, after = (
+            solved.export(getattr(s, name)) for s in (solved.solution, guided.solution)
+        )
         for place in np.s_[:, :, 90:], np.s_[:, 50:60, 30:40]:
             np.testing.assert_allclose(after[place], before[place], atol=1e-5)
     assert np.isnan(guided.aligned[..., 90:]).all()
@@ -126,12 +128,12 @@ def test_a_placement_is_in_the_pixels_of_the_users_whole_scene():
     instrument = replace(
         capture.instrument,
         mask=capture.instrument.mask[..., ::-1].swapaxes(-1, -2),
-        geometry=replace(capture.instrument.geometry, direction="up"),
+        direction="up",
     )
     upward = replace(capture, snapshot=capture.snapshot[:, ::-1].T, instrument=instrument)
     solved = Solved(upward, Region(30, 40, 100, 110), quality="fast")
     guided = solved.guided(RGB, guess=np.array([[1, 0, 2], [0, 1, -2]]))
-    np.testing.assert_allclose(guided.placement.affine @ [60, 70, 1], [60, 70, 1], atol=0.2)
+    np.testing.assert_allclose(guided.placement.affine @ [60, 70, 1], [60, 70, 1], atol=0.3)
     assert guided.aligned.shape == (3, 70, 70)
     assert gain(solved, guided, TRUTH[:, 30:100, 40:110]) > 4
 

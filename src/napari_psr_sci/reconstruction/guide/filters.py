@@ -12,9 +12,11 @@ from torch import Tensor
 def blur(images: Tensor, sigma: float) -> Tensor:
     radius, count = math.ceil(2.5 * sigma), images.shape[0] * images.shape[1]
     taps = torch.exp(-0.5 * (torch.arange(-radius, radius + 1, device=images.device) / sigma) ** 2)
-    taps = (taps / taps.sum()).expand(count, 1, 1, -1)
+    taps = (taps / taps.sum()).repeat(count, 1, 1, 1)
     planes = F.pad(images.reshape(1, count, *images.shape[2:]), (radius,) * 4, mode="replicate")
-    planes = F.conv2d(F.conv2d(planes, taps, groups=count), taps.mT, groups=count)
+    planes = F.conv2d(
+        F.conv2d(planes, taps, groups=count), taps.view(count, 1, -1, 1), groups=count
+    )
     return planes.reshape(images.shape)
 
 

@@ -27,11 +27,11 @@ _SOFTNESS = {True: 2.2, False: 4.0}
 """The blur of the cube's colours, by whether the guide is grey and so has none of its own."""
 _DARK = 0.02
 _PIXELS_PER_UNKNOWN = 35
-_GLOBAL_ROUNDS, _LOCAL_ROUNDS = 4, 5
+_GLOBAL_ROUNDS, _LOCAL_ROUNDS = 4, 6
 _EVEN, _LOOSE = 0.01, 1000.0
 """Of the refit: the unguided variance's share that evens its weights, and its prior's width."""
 _CELL, _SPECTRA = 4, 8
-_LOCAL_SHARE, _FLAT, _ALONE = 0.5, 0.01, 1.0
+_LOCAL_SHARE, _FLAT, _ALONE = 0.8, 0.01, 1.0
 """Of the local fit: its share of the error, the contrast² that is no edge, a pixel's own part."""
 
 

@@ -20,7 +20,7 @@ from napari_psr_sci.reconstruction.guide.screening import screened
 
 _FALSE, _REACH = (0.45, 0.65), 3
 """The false shares of a change at which a doubtful part is set aside, and the pixels around it."""
-_REFUTED = (0.1, 0.9)
+_REFUTED = (0.2, 0.9)
 """The false shares at which the unguided cube starts to come back, and at which it stands."""
 _WORSE = (0.6, 1.6)
 """The same for the guided cube's squared error over the unguided one's."""

@@ -25,8 +25,13 @@ _PROBES = np.array([0.05] * _GEOMETRY + [0.03, 0.05, 0.05, 0.003])
 """Steps for the derivatives: of the place in pixels, and of log gamma, the bend and black."""
 _SPREADS = np.array([1.0] * _GEOMETRY + [0.5, 0.15, 0.15, 0.02])
 """How far each is expected to go."""
-_EVIDENCE = 1000
+_EVIDENCE = 10_000
 """Misses hang together, so the snapshot counts as only this many independent pixels."""
+_ACROSS = 5
+"""The shift along the dispersion, which the spectra partly follow."""
+_SETTLED = 0.03
+_PLAINER = 1.06
+"""A bent curve also hides a guide's noise, so a plain one that misses so much more is kept."""
 
 
 def telling_rows(light: Array) -> Array:
@@ -86,22 +91,26 @@ def polish(
             yield Progress((done + index / len(_PROBES)) / _ROUNDS, ALIGNING)
             if index < _GEOMETRY:
                 near = resampler.values(moved(place(by + probe), points))
-                slopes.append(misses(near, by, spectra)[0] - miss)
+                slopes.append(misses(near, by, None if index == _ACROSS else spectra)[0] - miss)
             else:
                 slopes.append(misses(values, by + probe)[0] - miss)
         jacobian, power = np.array(slopes) / _PROBES[:, None], np.square(miss).mean() + 1e-20
         weighted = jacobian / (1 + np.square(miss) / (4 * power))
-        prior = power * len(miss) / _EVIDENCE / _SPREADS**2 / 10
+        prior = power * len(miss) / _EVIDENCE / _SPREADS**2
         step = np.linalg.solve(
             weighted @ jacobian.T + np.diag(prior), -weighted @ miss - prior * (by - start)
         )
         tried = resampler.values(moved(place(by + step), points))
         new_miss, new_spectra = misses(tried, by + step)
-        gained = 1 - np.abs(new_miss).sum() / (np.abs(miss).sum() + 1e-20)
-        if gained > 0:
-            by, values, miss, spectra = by + step, tried, new_miss, new_spectra
-        if not gained > 0.01:
+        if not np.abs(new_miss).sum() < np.abs(miss).sum():
             break
+        by, values, miss, spectra = by + step, tried, new_miss, new_spectra
+        if np.abs(step).max() < _SETTLED:
+            break
+    for gamma in (1.0, tone(by).mid_gamma):
+        plain = np.r_[by[:_GEOMETRY], np.log(max(gamma, 0.1)), 0, 0, 0]
+        if np.abs(misses(values, plain)[0]).sum() <= _PLAINER * np.abs(miss).sum():
+            return place(plain), tone(plain)
     return place(by), tone(by)
 
 
