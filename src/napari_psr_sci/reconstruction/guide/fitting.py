@@ -23,7 +23,7 @@ from napari_psr_sci.reconstruction.guide.scene import (
 )
 
 _COLOURS = 5
-_SOFTNESS = {True: 2.2, False: 4.0}
+_SOFTNESS = {True: 2.6, False: 4.0}
 """The blur of the cube's colours, by whether the guide is grey and so has none of its own."""
 _DARK = 0.02
 _PIXELS_PER_UNKNOWN = 35
@@ -55,7 +55,7 @@ class GlobalFit:
         # The finest detail is a map of its own, for a guide that is sharper, softer or noisy.
         maps.append(grey - blur(grey, 0.7))
         if guide.shape[1] == 1:
-            maps.append(self._colours[:, 1:4])
+            maps.append(self._colours[:, :4])
         return torch.cat(maps, 1)
 
     def spectra(self, maps: Tensor) -> Tensor:
