@@ -1,4 +1,5 @@
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -11,6 +12,7 @@ from napari_psr_sci.datasets.synthetic import colour_chart
 from napari_psr_sci.method.frequencies import split_frequencies
 from napari_psr_sci.method.problem import Problem
 from napari_psr_sci.method.psr_sci import sample
+from napari_psr_sci.method.subspace import Timestep
 from napari_psr_sci.models import store
 from napari_psr_sci.models.builtin.refiner import Refiner, untrained_refiner
 from napari_psr_sci.models.builtin.residual import ResidualSubspace, latents_round
@@ -114,3 +116,16 @@ def test_its_loss_never_waits_for_the_host(stand_in_gpu):
     with stand_in_gpu.capturing():
         optimiser.backward(refiner_objective.refiner_loss(model, batch))
     assert optimiser.gradient.norm() > 0
+
+
+def test_the_wide_refiner_gives_the_change_that_it_gave():
+    model = store.load_model(CPU, torch.float32, Path(__file__).parents[1] / "data" / "model-1")
+    batch = batch_of()
+    subspace = ResidualSubspace(
+        model, batch.problem, batch.truth, split_frequencies(batch.truth)[0]
+    )
+    noisy = torch.arange(subspace.image.numel()).view(subspace.image.shape).sin()
+    change = subspace.decode(subspace.denoise(noisy, Timestep(500, 0.4, 1)))[1]
+    assert change[0, ::9, 9, 20].tolist() == pytest.approx(
+        [0.01508, -0.001972, 0.005531, 0.001773], rel=0.01
+    )
