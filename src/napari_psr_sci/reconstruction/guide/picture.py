@@ -56,7 +56,7 @@ def read_guide(source: io.PathLike | Array | Picture, name: str = "guide") -> Pi
     values = _channels_first(as_numbers(source, "guide").squeeze())
     if alpha is None:
         alpha = len(values) == 4 and _is_opacity(values[3], np.asarray(source).dtype)
-    known = np.isfinite(values).all(0)
+    known = np.asarray(np.isfinite(values).all(0))
     if alpha:
         known &= values[-1] == values[-1].max()
         values = values[:-1]

@@ -31,10 +31,8 @@ def within(points: Floats, shape: tuple[int, ...]) -> Array:
 def binned(images: Array, factor: int) -> Floats:
     """The means of squares in the last two axes. What is left over at the far edges is dropped."""
     height, width = (side // factor * factor for side in images.shape[-2:])
-    rows = sum(images[..., start:height:factor, :width] for start in range(factor))
-    return sum(np.asarray(rows)[..., start::factor] for start in range(factor)) / np.float32(
-        factor**2
-    )
+    rows = np.add.reduce([images[..., start:height:factor, :width] for start in range(factor)])
+    return np.add.reduce([rows[..., start::factor] for start in range(factor)]) / factor**2
 
 
 def from_cells(cell: float) -> Floats:
