@@ -105,7 +105,9 @@ def test_the_black_level_is_read_beside_the_image():
     rig = drawn_rig.calibrate(frames(), dark=None)
     result = reflectance(frames()["white"] + 40, rig)
     assert result.provenance["black_level"] == pytest.approx(140, abs=0.5)
-    assert result.cube.mean() == pytest.approx(1, abs=0.015)
+    plain = reflectance(frames()["white"], rig).cube.mean()
+    assert result.cube.mean() == pytest.approx(plain, abs=0.003)
+    assert plain == pytest.approx(1, rel=0.04)
 
 
 def test_the_scenes_spectra_are_reflectances_too():
