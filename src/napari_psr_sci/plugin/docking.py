@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from qtpy.QtCore import Qt, QTimer
@@ -50,14 +49,18 @@ def _add(viewer: Any) -> QDockWidget:
         others[0].raise_()
         for each in (dock, *others):
             each.setWindowTitle(each.windowTitle().removesuffix(f" ({PLUGIN})"))
-    main.resizeDocks([dock], [round(_SHARE * main.width())], Qt.Orientation.Horizontal)
-    # Heights hold, and the canvas has its size, only once the layout has settled.
+
+    def share_out() -> None:
+        main.resizeDocks([dock], [round(_SHARE * main.width())], Qt.Orientation.Horizontal)
+        main.layout().activate()
+        if others and not main.tabifiedDockWidgets(dock):
+            heights = [round(share * main.height()) for share in (0.37, 0.57)]
+            main.resizeDocks([others[-1], dock], heights, Qt.Orientation.Vertical)
+            main.layout().activate()
+        viewer.fit_to_view()
+
+    # Sizes hold only once the layout has settled.
     settled = QTimer(dock, singleShot=True)
-    if others and main.height() >= _STACKED_FROM:
-        heights = [round(share * main.height()) for share in (0.37, 0.57)]
-        settled.timeout.connect(
-            partial(main.resizeDocks, [others[-1], dock], heights, Qt.Orientation.Vertical)
-        )
-    settled.timeout.connect(viewer.fit_to_view)
+    settled.timeout.connect(share_out)
     settled.start(_LAYOUT_MS)
     return dock
