@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from napari_psr_sci.analysis.colour import colour_picture
+from napari_psr_sci.analysis.spectra import as_json
 from napari_psr_sci.core.arrays import Array
 from napari_psr_sci.core.cube import SCENE_SPECTRA, Cube
 from napari_psr_sci.core.region import Region
@@ -80,9 +81,8 @@ class Outputs:
         self.result = result
         cube = replace(result.as_cube(), interval=result.interval, uncertainty=result.uncertainty)
         cube = replace(cube, provenance=cube.provenance | self._time_unit)
-        # They are in the snapshot's units, and say nothing of a reflectance.
-        if result.spectra is not None and "quantity" not in cube.provenance:
-            cube.provenance[SCENE_SPECTRA] = result.spectra.tolist()
+        if result.spectra is not None:
+            cube.provenance[SCENE_SPECTRA] = [as_json(each) for each in result.spectra]
         self._show(Preview(cube, picture))
         assert self._cube is not None
         show(self._viewer, error_layer(cube, self._cube.name, self._cube.unique_id, self._place))
