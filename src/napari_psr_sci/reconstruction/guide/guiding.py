@@ -25,7 +25,8 @@ from napari_psr_sci.reconstruction.strips import cut
 from napari_psr_sci.reconstruction.window import Window
 
 FUSING = "Adding the guide's detail"
-_STRIP_VALUES = 14e6
+_STRIP_VALUES = 7.5e6
+"""Arrays past 32 MB are mapped afresh each time, which costs more than the strips' overlap."""
 _ALIGNING_SHARE = 0.7
 _LEAST_GAIN = 0.2
 """In dB. A guide that promises less is left out."""
