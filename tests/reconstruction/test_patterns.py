@@ -79,3 +79,7 @@ def test_a_batch_learns_it_despite_a_blank_file_and_can_be_resumed(tmp_path):
     summary, again = run("cubes")
     assert len(summary.skipped) == 2
     assert np.std(again.data - cube.data) < 0.01
+
+
+def test_it_is_learnt_on_a_gpu(stand_in_gpu):
+    assert calibrate(shot(scene(1)), shot(scene(2)), device="stand-in").calibration.fixed_pattern
