@@ -26,6 +26,13 @@ def test_the_offset_under_a_sparse_scene_is_found(prepare, beads, mask, offset):
     assert not found.warnings
 
 
+def test_the_band_allows_for_noise_in_a_dark_background(beads, mask):
+    rng = np.random.default_rng(0)
+    light = rng.poisson(300 * psr.simulate(beads, mask).snapshot)
+    result = psr.reconstruct(light + rng.normal(100, 2, light.shape), mask)
+    assert np.mean(np.abs(result.cube - 300 * beads) <= result.interval) >= 0.8
+
+
 def test_a_pedestal_is_taken_off_the_mask_but_a_leak_is_not(prepare, scene, snapshot, mask):
     np.testing.assert_allclose(prepare(snapshot, mask + 0.15).instrument.mask, mask, atol=1e-6)
     leaking = prepare(psr.simulate(scene, mask + 0.15).snapshot, mask + 0.15)

@@ -48,7 +48,9 @@ def widen(solution: Solution, measurement: Measurement, unit: float, distrust: f
     height, width = measurement.mask.shape[1:]
     spread = Cassi(torch.ones(1, 1, height, width), measurement.shifts).adjoint
     cube = solution.cube[..., :height, :width]
-    brightness = spread(torch.tensor(measurement.brightness())[None] / unit)
+    # Where there is only noise, its size is what can be misplaced.
+    rectified = replace(measurement, snapshot=abs(measurement.snapshot))
+    brightness = spread(torch.tensor(rectified.brightness())[None] / unit)
     variance = torch.maximum(brightness, cube.abs(), out=brightness).square_()
     share = torch.full((1, 1, height, width), (_DISTRUSTED * distrust) ** 2)
     if measurement.saturated is not None:
