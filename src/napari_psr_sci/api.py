@@ -14,6 +14,7 @@ from napari_psr_sci.calibration.rig.curve import Disperser
 from napari_psr_sci.core.arrays import Array
 from napari_psr_sci.core.capture import Capture
 from napari_psr_sci.core.cube import Cube
+from napari_psr_sci.core.error_samples import ErrorSamples
 from napari_psr_sci.core.geometry import Direction
 from napari_psr_sci.core.instrument import Instrument
 from napari_psr_sci.core.region import Region
@@ -36,7 +37,7 @@ from napari_psr_sci.reconstruction.inputs import (
 )
 from napari_psr_sci.reconstruction.profiling import Recordings, make_profile
 from napari_psr_sci.reconstruction.whole_frame import cropped
-from napari_psr_sci.settings import Overrides, Quality, Settings
+from napari_psr_sci.settings import Overrides, Quality, Settings, Spectra
 from napari_psr_sci.training.adapt import Adaptation
 from napari_psr_sci.training.adapt import adapt as adapting
 
@@ -65,6 +66,8 @@ def reconstruct(
     device: str | None = None,
     model: io.PathLike | None = None,
     refine: Source | Cube | None = None,
+    guide: Source | None = None,
+    spectra: Spectra | None = None,
     region: Region | None = None,
     reflectance: bool = False,
     transmittance: bool = False,
@@ -123,6 +126,12 @@ def reconstruct(
         A model's folder, the name of an installed one, or "gap-tv".
     refine : array, path or Cube, optional
         Another method's ``(band, y, x)`` cube, in any unit, to take the prediction's place.
+    guide : array or path, optional
+        A second camera's ``(y, x)`` or ``(y, x, channel)`` picture of the scene, which sharpens
+        the cube. It need not be aligned. A stack takes one a frame, in a stack or a folder.
+    spectra : path or sequence of Spectrum, optional
+        Known spectra of the scene's dyes, materials or lamp, such as a CSV file. They count as far
+        as the snapshot bears them out. For a reflectance, they are reflectances.
     region : Region, optional
         Reconstruct only these pixels of the scene.
     reflectance, transmittance : bool, default False
@@ -155,13 +164,55 @@ def reconstruct(
     settings = Overrides(
         quality=quality, steps=steps, guidance=guidance, detail=detail, samples=samples, seed=seed,
         noise=noise, black_level=black_level, calibrate=calibrate, device=device, model=model,
+        spectra=spectra,
     )  # fmt: skip
     inputs = Inputs(
         mask, profile, refine, bands=bands, step=step, shifts=shifts, direction=direction,
         wavelengths=wavelengths, dark=dark, flat=flat, settings=settings,
-        ratio=ratio_of(reflectance, transmittance),
+        ratio=ratio_of(reflectance, transmittance), guide=guide,
     )  # fmt: skip
     return finish(stack.run(*gather(snapshot, inputs), region), progress)
+
+
+def sample_errors(
+    result: Reconstruction, progress: Callable[[Progress], object] | None = None
+) -> ErrorSamples:
+    """Draw diffusion samples of a cube's error, which `region_error` can use in place of its law.
+
+    Parameters
+    ----------
+    result : Reconstruction
+        Of one snapshot, without a guide.
+    progress : callable, optional
+        Called with each `Progress` event.
+
+    Returns
+    -------
+    ErrorSamples
+        On the cube's pixels.
+
+    Raises
+    ------
+    InputError
+        For a stack, a guided cube, or a model whose samples have no fitted scale.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import napari_psr_sci as psr
+    >>> result = psr.reconstruct(psr.simulate(np.ones((28, 32, 32))), quality="fast")
+    >>> samples = psr.sample_errors(result)
+    >>> psr.region_error(result.interval, psr.Region(8, 8, 24, 24), samples).spectrum.shape
+    (28,)
+    """
+    if result.sample_errors is None:
+        why = (
+            "one snapshot, not a stack. Reconstruct the frame alone, or use"
+            if result.cube.ndim == 4
+            else "a cube without a guide, since diffusion does not see it. Use"
+        )
+        raise InputError(f"Errors are sampled for {why} the fitted law, which needs no samples.")
+    return finish(result.sample_errors(), progress)
 
 
 def calibrate(

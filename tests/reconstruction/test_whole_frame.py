@@ -11,6 +11,7 @@ from napari_psr_sci import io
 from napari_psr_sci.progress import finish
 from napari_psr_sci.reconstruction import batch
 from napari_psr_sci.reconstruction.inputs import Inputs
+from napari_psr_sci.reconstruction.reflectance import under_lamp
 from napari_psr_sci.settings import Overrides
 
 
@@ -113,3 +114,21 @@ def test_the_black_level_is_read_beside_the_image():
 def test_the_scenes_spectra_are_reflectances_too():
     result = reflectance(frames()["white"], instrument(), quality="balanced", steps=0)
     assert result.spectra[0].std() < 0.3 * abs(result.spectra[0].mean())
+
+
+def test_a_tilted_rigs_cube_is_refined_and_its_errors_sampled(chart):
+    plain = reflectance(frames()["scene"], instrument(), reflectance=False)
+    refined = reflectance(frames()["scene"], instrument(), reflectance=False, refine=plain.cube)
+    assert psr.compare(refined.prediction, plain.cube).psnr > 30
+    part = reflectance(frames()["scene"], instrument(), region=psr.Region(30, 20, 46, 40))
+    assert psr.sample_errors(part).errors.shape[1:] == part.cube.shape
+
+
+def test_known_reflectances_are_put_under_the_lamp():
+    rig = instrument()
+    flat = psr.Spectrum("tile", np.array([400.0, 700.0]), np.ones(2))
+    [seen] = under_lamp(psr.Settings(spectra=[flat]), rig.white, rig).spectra
+    lamp = np.nan_to_num(rig.white.spectrum)
+    np.testing.assert_allclose(seen.values / np.max(seen.values), lamp / lamp.max(), atol=1e-5)
+    result = reflectance(frames()["white"], rig, spectra=[flat])
+    assert result.provenance["settings"]["spectra"][0]["name"] == "tile"

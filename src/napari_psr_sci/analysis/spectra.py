@@ -9,6 +9,7 @@ from typing import Literal, TypeAlias
 import numpy as np
 
 from napari_psr_sci.core.arrays import Array, Flags, Floats
+from napari_psr_sci.core.arrays import as_json as as_json
 from napari_psr_sci.core.cube import INTENSITY, SCENE_SPECTRA, VIEW, Cube
 from napari_psr_sci.core.wavelengths import resampling_matrix
 from napari_psr_sci.errors import InputError
@@ -109,11 +110,6 @@ class Spectrum:
         spread, interval = (None if e is None else e * slope for e in (self.spread, interval))
         quantity = scaling if divides else f"{self.quantity.removesuffix(' (a.u.)')} ({scaling})"
         return replace(self, values=values, spread=spread, interval=interval, quantity=quantity)
-
-
-def as_json(values: Floats) -> list[float | None]:
-    """With None for what is missing, which `numpy.array` turns back into NaN."""
-    return [each if np.isfinite(each) else None for each in values.tolist()]
 
 
 def common_axis(spectra: Sequence[Spectrum]) -> str:

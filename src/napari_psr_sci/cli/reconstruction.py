@@ -36,6 +36,13 @@ def reconstruct(
         str | None,
         Option(metavar="CUBE", help="Another method's cube, in place of the prediction."),
     ] = None,
+    guide: Annotated[
+        str | None,
+        Option(metavar="IMAGE", help="A second camera's picture, or a folder of them by name."),
+    ] = None,
+    spectra: Annotated[
+        str | None, Option(metavar="FILE", help="A CSV of the dyes' or the lamp's known spectra.")
+    ] = None,
     device: shared.Where = "auto",
     seed: Annotated[int | None, Option(help="Default: 0.")] = None,
     bands: shared.Bands = None,
@@ -85,7 +92,7 @@ def reconstruct(
     single = len(snapshots) == 1 and not io.locate(snapshots[0])[0].is_dir()
     single = single and bool(output.suffix) and not output.is_dir()
     if single:
-        inputs = [*snapshots, mask, profile, dark, flat, refine]
+        inputs = [*snapshots, mask, profile, dark, flat, refine, guide, spectra]
         io.check_output(output, io.CUBE_SUFFIXES, inputs, overwrite)
     if scheduler and single:
         raise InputError("With --scheduler, the output is a folder.")
@@ -97,11 +104,12 @@ def reconstruct(
     settings = Overrides(
         quality=quality, steps=steps, guidance=guidance, detail=detail, samples=samples, seed=seed,
         noise=noise, black_level=black_level, calibrate=calibrate, device=device, model=model,
+        spectra=spectra,
     )  # fmt: skip
     given = Inputs(
         mask, profile, refine, bands=bands, step=step, shifts=shared.numbers(shifts, "--shifts"),
         direction=direction, wavelengths=wavelengths, dark=dark, flat=flat, settings=settings,
-        ratio=ratio_of(reflectance, transmittance),
+        ratio=ratio_of(reflectance, transmittance), guide=guide,
     )  # fmt: skip
     if single:
         task = batch.Task(snapshots[0], output, given, box, in_batch=False)

@@ -37,5 +37,10 @@ def as_numbers(array: Any, what: str) -> Floats:
     return np.asarray(array, np.float32, order="C")
 
 
+def as_json(values: Floats) -> list[float | None]:
+    """With None for what is missing, which `numpy.array` turns back into NaN."""
+    return [each if np.isfinite(each) else None for each in values.tolist()]
+
+
 def describe_shape(shape: Sequence[int]) -> str:
     return " x ".join(map(str, shape)) or "a single value"

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 from napari_psr_sci.core.arrays import Array
 from napari_psr_sci.core.cube import Cube
+from napari_psr_sci.core.guide import Guide
 from napari_psr_sci.core.instrument import Instrument, Ratio
 
 
@@ -35,6 +36,13 @@ class Capture:
         The files in which a ``"dark"`` or ``"flat"`` frame was found, if they were looked for.
     ratio : {"reflectance", "transmittance"}, optional
         Divide the cube by the instrument's white reference, and call it this.
+    time_unit : str, default "s"
+        The unit in which a stack's times are shown.
+    guide : ndarray, optional
+        ``(y, x)`` or ``(y, x, channel)``: a second camera's picture, simulated or saved with the
+        snapshot. It is used only if it is also given to `reconstruct` as the `guide`.
+    guided_by : Guide, optional
+        The picture that is to sharpen the cube. `reconstruct` makes it from its `guide`.
 
     Examples
     --------
@@ -58,6 +66,9 @@ class Capture:
     time_step: float | None = None
     frame_files: dict[str, str] = field(default_factory=dict)
     ratio: Ratio | None = None
+    time_unit: str = "s"
+    guide: Array | None = None
+    guided_by: Guide | None = None
 
     @property
     def found_files(self) -> list[str]:

@@ -99,6 +99,21 @@ class Crop:
         upright = _slide(array, zoom * slides, rows, confined=True)
         return np.ascontiguousarray(turn.from_canonical(upright))
 
+    def level(self, array: Floats) -> Floats:
+        """The reverse of `unshear`, for the whole scene. The edge rows repeat into the margin."""
+        turn, rows = turning(self.direction), self.scene[0] + 2 * self.margin
+        slides = self._slides(0, self.scene[1]) - self.margin
+        return turn.from_canonical(_slide(turn.to_canonical(array), slides, rows))
+
+    @property
+    def levelling(self) -> Floats:
+        """The 3 x 3 matrix that takes the upright cube's ``(y, x, 1)`` to the level cube's."""
+        first, second = self._slides(0, 2)
+        if self.direction in ("left", "up"):
+            first, second = -first, -second
+        matrix = np.array([[1, first - second, self.margin - first], [0, 1, 0], [0, 0, 1]])
+        return matrix[[1, 0, 2]][:, [1, 0, 2]] if self._vertical else matrix
+
     def outline(self, shift: float = 0.0) -> Floats:
         """The sensor's (y, x) of the scene's four corners, in the band at this shift."""
         start = np.add(self.corner, (shift * math.tan(math.radians(self.tilt)), shift)) - 0.5

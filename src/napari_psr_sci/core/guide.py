@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
@@ -9,6 +10,17 @@ import numpy as np
 
 from napari_psr_sci.core.arrays import Array, Floats
 from napari_psr_sci.errors import InputError
+
+
+@dataclass(frozen=True, eq=False)
+class Guide:
+    """A second camera's picture of the scene, or for a stack its picture of each frame."""
+
+    image: Array | str | os.PathLike[str]
+    name: str = "guide"
+    """For an array. A file goes by its own."""
+    guess: Array | None = None
+    """A 3 x 3 matrix that takes its ``(y, x, 1)`` roughly to the whole cube's pixels."""
 
 
 @dataclass(frozen=True)
@@ -70,6 +82,10 @@ class GuidePlacement:
     @property
     def affine(self) -> Floats:
         return as_affine(self.transform)
+
+    def moved(self, affine: Array) -> GuidePlacement:
+        """On other pixels, to which a 3 x 3 matrix takes the cube's."""
+        return self.of(affine @ self.affine, self.tone)
 
     def to_json(self) -> dict[str, Any]:
         return asdict(self)

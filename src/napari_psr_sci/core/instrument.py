@@ -9,6 +9,7 @@ from typing import Any, Literal, TypeAlias
 from napari_psr_sci.core.arrays import Array, Floats
 from napari_psr_sci.core.crop import Crop
 from napari_psr_sci.core.geometry import Direction, Geometry
+from napari_psr_sci.core.guide import GuidePlacement
 from napari_psr_sci.core.wavelengths import WavelengthsLike
 
 Ratio: TypeAlias = Literal["reflectance", "transmittance"]
@@ -98,6 +99,9 @@ class Instrument:
         The standard error of each band's wavelength, in nm.
     white : White, optional
         The reference for reflectance and transmittance, which `calibrate` fits to a white frame.
+    guide_placement : GuidePlacement, optional
+        Where a second camera's pictures lie on the cube, and their tone curve. It spares a guide's
+        registration for as long as it fits.
 
     Examples
     --------
@@ -122,6 +126,7 @@ class Instrument:
     pixel_size: tuple[float, float] | None = None
     wavelength_errors: Sequence[float] | None = None
     white: White | None = None
+    guide_placement: GuidePlacement | None = None
 
     @property
     def geometry(self) -> Geometry | None:

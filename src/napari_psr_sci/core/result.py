@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Generator
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
-from napari_psr_sci.core.arrays import Floats
-from napari_psr_sci.core.cube import Cube
+from napari_psr_sci.core.arrays import Floats, as_json
+from napari_psr_sci.core.cube import SCENE_SPECTRA, Cube
+from napari_psr_sci.core.error_samples import ErrorSamples
+from napari_psr_sci.core.guide import GuidePlacement
 from napari_psr_sci.core.instrument import Instrument
 
 
@@ -23,7 +25,7 @@ class Reconstruction:
     cube : ndarray
         ``(band, y, x)``. It is never clipped, so it may dip below zero.
     prediction : ndarray
-        ``(band, y, x)``: the cube before diffusion.
+        ``(band, y, x)``: the cube before diffusion, and before any guide.
     wavelengths : ndarray or None
         ``(band,)`` in nm; None if unknown.
     uncertainty : ndarray
@@ -31,7 +33,8 @@ class Reconstruction:
     interval : ndarray
         ``(band, y, x)``: nine true values in ten lie within ``cube ± interval``.
     residual : ndarray
-        The snapshot less the cube's simulated one; 0 at pixels that were left out.
+        The snapshot less the one simulated from `cube`, with its guide and before any division by
+        the white; 0 at pixels that were left out. Of a whole frame, it is the part cut out.
     spread : ndarray or None
         ``(y, x)``: the RMS deviation of several diffusion samples, at full detail. None with one.
     subspace_before, subspace_after : ndarray or None
@@ -49,7 +52,8 @@ class Reconstruction:
     warnings : list of str
         Why the cube may be wrong, and what to do, in sentences. Empty for a clean capture.
     held_out_error : float
-        How far a cube made without 4% of the snapshot's pixels misses them, over their RMS.
+        How far a cube made without 4% of the snapshot's pixels misses them, over their RMS. That
+        cube has no guide, so this judges the instrument; the `report` gives a guide's gain.
     score : callable
         Works out `held_out_error`, on its first use.
     provenance : dict
@@ -58,6 +62,16 @@ class Reconstruction:
         (y, x) in µm.
     time_step : float or None
         Seconds from one frame of a stack to the next.
+    aligned_guide : ndarray or None
+        ``(channel, y, x)``: the guide's light on the cube's pixels, without unit; NaN where it is
+        saturated or does not reach. None if no guide was used, as are the next two.
+    guide_share : ndarray or None
+        ``(y, x)``, 0 to 1: the guide's part in each pixel. At 0 the unguided cube stands.
+    guide_placement : GuidePlacement or None
+        Its ``affine`` takes the guide's ``(y, x, 1)`` to the whole scene's pixels. A stack has
+        that of its last guided frame.
+    sample_errors : callable or None
+        Starts the job that `psr.sample_errors` runs. None for a stack or a guided cube.
 
     Examples
     --------
@@ -91,12 +105,24 @@ class Reconstruction:
     provenance: dict[str, Any]
     pixel_size: tuple[float, float] | None = None
     time_step: float | None = None
+    aligned_guide: Floats | None = None
+    guide_share: Floats | None = None
+    guide_placement: GuidePlacement | None = None
+    sample_errors: Callable[[], Generator[Any, None, ErrorSamples]] | None = field(
+        default=None, repr=False
+    )
 
     @cached_property
     def held_out_error(self) -> float:
-        """How far a cube made without 4% of this snapshot's pixels misses them, over their RMS."""
+        """How far an unguided cube made without 4% of the pixels misses them, over their RMS."""
         return self.score()
 
     def as_cube(self) -> Cube:
-        """The cube with its labels and provenance, as `io.write_cube` takes it."""
-        return Cube(self.cube, self.wavelengths, self.pixel_size, self.provenance, self.time_step)
+        """The cube with its labels, errors and provenance, as `io.write_cube` takes it."""
+        provenance = dict(self.provenance)
+        if self.spectra is not None:
+            provenance[SCENE_SPECTRA] = [as_json(each) for each in self.spectra]
+        return Cube(
+            self.cube, self.wavelengths, self.pixel_size, provenance, self.time_step,
+            interval=self.interval, uncertainty=self.uncertainty,
+        )  # fmt: skip

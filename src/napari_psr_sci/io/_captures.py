@@ -60,6 +60,7 @@ def read_capture(source: PathLike, instrument: Instrument | None = None) -> Capt
         snapshot_name=path.name,
         pixel_size=contents.pixel_size,
         time_step=contents.time_step,
+        time_unit=contents.time_unit,
     )
     contents.announce()
     if instrument is None:

@@ -1,6 +1,7 @@
 """Instrument profiles: an NPZ archive of the mask, its frames and white, and a JSON record.
 
-Version 2 adds the crop, the pixel size, the wavelengths' errors and the white reference.
+Version 2 adds the crop, the pixel size, the wavelengths' errors, the white reference and a
+guide's placement.
 """
 
 from __future__ import annotations
@@ -13,6 +14,7 @@ from typing import Any
 import numpy as np
 
 from napari_psr_sci.core.crop import Crop
+from napari_psr_sci.core.guide import GuidePlacement
 from napari_psr_sci.core.instrument import Calibration, Instrument, White
 from napari_psr_sci.errors import InputError, reading
 from napari_psr_sci.io import _numpy
@@ -34,7 +36,7 @@ def write_profile(path: PathLike, instrument: Instrument, settings: Settings | N
     path : str or path
         By custom it ends in ``.psrsci``.
     instrument : Instrument
-        With its mask, geometry, calibration, and any crop, white, dark and flat frames.
+        With its mask, geometry, calibration, and any crop, white, dark, flat and guide placement.
     settings : Settings, optional
 
     Examples
@@ -53,6 +55,7 @@ def write_profile(path: PathLike, instrument: Instrument, settings: Settings | N
         "calibration": asdict(instrument.calibration) if instrument.calibration else None,
         "crop": asdict(instrument.crop) if instrument.crop else None,
         "pixel_size": instrument.pixel_size,
+        "guide": instrument.guide_placement and instrument.guide_placement.to_json(),
         "settings": chosen,
     }
     arrays = {name: array for name in _ARRAYS if (array := getattr(instrument, name)) is not None}
@@ -104,6 +107,8 @@ def read_profile(source: PathLike) -> tuple[Instrument, Settings]:
             spectrum, error = np.array([white["spectrum"], white["error"]], np.float32)
             spectrum[spectrum == 0] = np.nan
             parts["white"] = White(spectrum, error, parts.pop(_WHITE))
+        if guide := record.get("guide"):
+            parts["guide_placement"] = GuidePlacement.from_json(guide)
         size = _with_tuples(record).get("pixel_size")
         instrument = Instrument(**parts, **record["instrument"], pixel_size=size)
         return instrument, Settings(**record["settings"])

@@ -10,11 +10,10 @@ from torch import Tensor
 from napari_psr_sci.method.solution import Solution
 from napari_psr_sci.physics.measurement import Measurement
 from napari_psr_sci.physics.operator import Cassi
+from napari_psr_sci.reconstruction.guide.scene import BAND_FACTOR
 
 _STARVED = 0.06
 """The noise level above which the networks shrink a cube by over half a percent."""
-_BAND_FACTOR = 1.645
-"""Deviations of a normal error that hold nine values in ten."""
 _DISTRUSTED, _SATURATED = 0.55, 0.6
 """The error, over the local brightness, of a wholly distrusted cube and of a saturated area."""
 
@@ -60,4 +59,4 @@ def widen(solution: Solution, measurement: Measurement, unit: float, distrust: f
     solution.uncertainty[..., :height, :width].square_().add_(
         variance.mean(1, keepdim=True)
     ).sqrt_()
-    solution.interval[..., :height, :width].square_().add_(variance, alpha=_BAND_FACTOR**2).sqrt_()
+    solution.interval[..., :height, :width].square_().add_(variance, alpha=BAND_FACTOR**2).sqrt_()

@@ -14,9 +14,11 @@ from napari_psr_sci.core.arrays import Array
 from napari_psr_sci.core.capture import Capture
 from napari_psr_sci.core.cube import Cube
 from napari_psr_sci.core.geometry import Direction
+from napari_psr_sci.core.guide import Guide
 from napari_psr_sci.core.instrument import Instrument, Ratio
 from napari_psr_sci.core.wavelengths import WavelengthsLike
 from napari_psr_sci.errors import InputError
+from napari_psr_sci.reconstruction.known_spectra import with_spectra_read
 from napari_psr_sci.settings import Overrides, Settings
 
 Source: TypeAlias = Array | io.PathLike
@@ -39,12 +41,15 @@ class Inputs:
     flat: Source | None = None
     ratio: Ratio | None = None
     settings: Overrides = field(default_factory=Overrides)
+    guide: Source | Guide | None = None
+    """A second camera's picture. A `Guide` can also give an array's name, and a first guess."""
 
     @property
     def files(self) -> list[str]:
         """Those that are given by path."""
-        given = self.mask, self.profile, self.refine, self.dark, self.flat
-        return [os.fspath(each) for each in given if isinstance(each, str | os.PathLike)]
+        given = self.mask, self.profile, self.refine, self.dark, self.flat, self.settings.spectra
+        guide = self.guide.image if isinstance(self.guide, Guide) else self.guide
+        return [os.fspath(each) for each in (*given, guide) if isinstance(each, str | os.PathLike)]
 
     def read(self) -> tuple[Instrument | None, Settings]:
         """The instrument as the mask and the profile state it, and the settings to run with."""
@@ -52,7 +57,7 @@ class Inputs:
         if self.profile is not None:
             stored, settings = io.read_profile(self.profile)
             instrument = stored.with_overrides(mask=instrument.mask if instrument else None)
-        return instrument, self.settings.applied_to(settings)
+        return instrument, with_spectra_read(self.settings.applied_to(settings))
 
     def applied_to(self, instrument: Instrument) -> Instrument:
         """The instrument, with the fields that are given here in place of its own."""
@@ -80,6 +85,8 @@ def gather(snapshot: Source | Capture, inputs: Inputs) -> tuple[Capture, Setting
         capture = replace(capture, mask_name=os.path.basename(named))
     if inputs.refine is not None:
         capture = replace(capture, estimate=as_cube(inputs.refine, prefer="pred"))
+    if (guide := inputs.guide) is not None:
+        capture = replace(capture, guided_by=guide if isinstance(guide, Guide) else Guide(guide))
     instrument = inputs.applied_to(capture.instrument)
     capture = replace(capture, instrument=instrument, ratio=inputs.ratio or capture.ratio)
     if isinstance(snapshot, str | os.PathLike):

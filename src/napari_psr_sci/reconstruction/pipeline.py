@@ -2,41 +2,40 @@
 
 from __future__ import annotations
 
-import hashlib
 from collections.abc import Callable
-from dataclasses import asdict, replace
+from dataclasses import replace
 from functools import partial
-from pathlib import Path
-from typing import Any
 
 import numpy as np
 from torch import Tensor
 
-from napari_psr_sci import __version__
-from napari_psr_sci.calibration.held_out import ROWS, relative_error
 from napari_psr_sci.calibration.prepared import Given, Prepared
 from napari_psr_sci.calibration.steps import prepare
-from napari_psr_sci.core.arrays import Array, Floats, as_numbers, describe_shape
+from napari_psr_sci.core.arrays import Floats, as_numbers, describe_shape
 from napari_psr_sci.core.capture import Capture
 from napari_psr_sci.core.cube import Cube
 from napari_psr_sci.core.region import Region
 from napari_psr_sci.core.result import Reconstruction
 from napari_psr_sci.errors import InputError
 from napari_psr_sci.method.problem import Problem
-from napari_psr_sci.method.solver import Solver
-from napari_psr_sci.models.families import Family, find_model
+from napari_psr_sci.models.families import find_model
 from napari_psr_sci.models.store import Model
 from napari_psr_sci.physics.device import Device
 from napari_psr_sci.physics.measurement import Measurement
 from napari_psr_sci.progress import Job, Progress, relay
+from napari_psr_sci.reconstruction import guides
 from napari_psr_sci.reconstruction.amending import restore_total, widen
+from napari_psr_sci.reconstruction.error_sampling import sample_errors
 from napari_psr_sci.reconstruction.estimates import admit_estimate
+from napari_psr_sci.reconstruction.guide import with_guide
 from napari_psr_sci.reconstruction.known_spectra import at_bands, with_spectra_read
+from napari_psr_sci.reconstruction.provenance import describe_run
+from napari_psr_sci.reconstruction.scoring import scorer
 from napari_psr_sci.reconstruction.strips import solve_in_strips
 from napari_psr_sci.reconstruction.window import Window
 from napari_psr_sci.settings import Settings
 
-_CALIBRATION_SHARE = 0.15
+_CALIBRATION_SHARE, _GUIDE_SHARE = 0.15, 0.2
 _SKETCHED_PIXELS = range(150_000, 1_200_000)
 """Smaller snapshots are calibrated at once, and larger ones may not fit in memory whole."""
 _SKETCH_NOISE = 0.05
@@ -59,6 +58,7 @@ def run(capture: Capture, settings: Settings, region: Region | None = None) -> J
     """Reconstruct a capture of one snapshot, or only a region of its scene."""
     device = Device.named(settings.device)
     family, settings = find_model(settings.model), with_spectra_read(settings)
+    picture = capture.guided_by and guides.read(capture.guided_by)
     model = family.networks(device)
 
     sketch = (
@@ -85,10 +85,11 @@ def run(capture: Capture, settings: Settings, region: Region | None = None) -> J
         given, note = admit_estimate(capture.estimate, prepared, window, problem)
         report = [*report, note]
 
-    unit = problem.unit * prepared.unit
+    unit, solved = problem.unit * prepared.unit, 1 - _GUIDE_SHARE * bool(picture)
 
     def solving(event: Progress) -> Progress:
-        event = replace(event.within(_CALIBRATION_SHARE, 1), message=f"{event.message} on {device}")
+        event = event.within(_CALIBRATION_SHARE, solved)
+        event = replace(event, message=f"{event.message} on {device}")
         return event.previewing(
             lambda cube: Cube(window.export(cube.data, unit), prepared.wavelengths)
         )
@@ -115,6 +116,13 @@ def run(capture: Capture, settings: Settings, region: Region | None = None) -> J
     solution = restore_total(
         solution, (problem.snapshot * problem.valid)[None].cpu(), prepared.noise
     )
+    guided = None
+    if picture and capture.guided_by:
+        stored, guess = capture.instrument.guide_placement, capture.guided_by.guess
+        guiding = with_guide(picture, prepared, window, problem, solution, stored, guess)
+        guided = yield from relay(guiding, lambda event: event.within(solved, 1))
+        solution, prepared = guided.solution, prepared.warning(*guided.warnings)
+        report = [*report, *guided.report]
     widen(solution, window.measurement, problem.unit, prepared.distrust)
     # Each large array is let go once it is copied, which keeps the peak of memory down.
     before, after = (
@@ -127,7 +135,7 @@ def run(capture: Capture, settings: Settings, region: Region | None = None) -> J
     prediction = export(solution.prediction)
     del solution.prediction
     assert solution.residual is not None
-    return Reconstruction(
+    result = Reconstruction(
         cube=cube,
         prediction=prediction,
         wavelengths=prepared.wavelengths,
@@ -144,11 +152,13 @@ def run(capture: Capture, settings: Settings, region: Region | None = None) -> J
         noise=prepared.noise,
         report=[*report, f"Ran on {device}."],
         warnings=prepared.warnings,
-        score=_scorer(prepared, settings),
-        provenance=_provenance(capture, settings, prepared, family, solver, device, region),
+        score=scorer(prepared, settings),
+        provenance=describe_run(capture, settings, prepared, family, solver, device, region),
         pixel_size=capture.pixel_size,
         time_step=capture.time_step,
+        sample_errors=partial(sample_errors, window, prepared.noise, settings),
     )
+    return guides.recorded(result, picture, guided) if picture and guided else result
 
 
 def _sketch(model: Model, region: Region | None, state: Prepared) -> Cube:
@@ -162,60 +172,3 @@ def _sketch(model: Model, region: Region | None, state: Prepared) -> Cube:
     predictor, stages = model.predicting(quickly=True)
     stage = predictor.last(problem, stages)
     return Cube(window.export(problem.restore(stage.cube()), state.unit), state.wavelengths)
-
-
-def _scorer(prepared: Prepared, settings: Settings) -> Callable[[], float]:
-    """It holds only a few rows, and no network, so that a result stays small and can be pickled."""
-    if prepared.held_out_error is not None:
-        return partial(float, prepared.held_out_error)
-    return partial(_score, prepared.measurement.brightest_rows(ROWS), prepared.noise, settings)
-
-
-def _score(strips: Measurement, noise: float, settings: Settings) -> float:
-    return relative_error(
-        find_model(settings.model).networks(Device.named(settings.device)), strips, noise
-    )
-
-
-def _provenance(
-    capture: Capture,
-    settings: Settings,
-    prepared: Prepared,
-    family: Family,
-    solver: Solver,
-    device: Device,
-    region: Region | None,
-) -> dict[str, Any]:
-    instrument = capture.instrument
-    inputs = {
-        "snapshot": identify(capture.snapshot, capture.snapshot_name),
-        "mask": identify(instrument.mask, capture.mask_name),
-    }
-    for name, frame in (("dark", instrument.dark), ("flat", instrument.flat)):
-        if frame is not None:
-            inputs[name] = identify(frame, name)
-    if capture.estimate:
-        inputs["refined"] = identify(capture.estimate.data, "cube")
-    calibration = prepared.instrument.calibration
-    shown = {"device": str(device), "model": settings.model and Path(settings.model).name}
-    return {
-        "software": f"napari-psr-sci {__version__}",
-        "model": {"name": family.card.name, "sha256": solver.digest},
-        "settings": asdict(settings) | asdict(solver.preset) | shown,
-        "inputs": inputs,
-        "geometry": asdict(prepared.geometry),
-        "calibration": asdict(calibration) if calibration else None,
-        "warnings": prepared.warnings,
-        "noise": prepared.noise,
-        "black_level": prepared.black_level,
-        "region": asdict(region) if region else None,
-    }
-
-
-def identify(array: Array, name: str) -> dict[str, Any]:
-    values = np.ascontiguousarray(array, np.float32)
-    return {
-        "name": name,
-        "shape": list(values.shape),
-        "sha256": hashlib.sha256(values.data).hexdigest(),
-    }

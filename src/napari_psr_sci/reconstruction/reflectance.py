@@ -8,13 +8,15 @@ import numpy as np
 
 from napari_psr_sci.core.arrays import Floats
 from napari_psr_sci.core.capture import Capture
-from napari_psr_sci.core.instrument import White
+from napari_psr_sci.core.instrument import Instrument, White
+from napari_psr_sci.core.known_spectrum import KnownSpectrum
 from napari_psr_sci.core.region import Region
 from napari_psr_sci.core.result import Reconstruction
+from napari_psr_sci.core.wavelengths import resolve_wavelengths
 from napari_psr_sci.errors import InputError
-
-_BAND_FACTOR = 1.645
-"""Deviations of a normal error that hold nine values in ten."""
+from napari_psr_sci.reconstruction.guide.scene import BAND_FACTOR
+from napari_psr_sci.reconstruction.known_spectra import at_bands
+from napari_psr_sci.settings import Settings
 
 
 def reference(capture: Capture, region: Region | None) -> White | None:
@@ -38,6 +40,18 @@ def reference(capture: Capture, region: Region | None) -> White | None:
     return replace(white, shading=white.shading[top:bottom, left:right])
 
 
+def under_lamp(settings: Settings, white: White, instrument: Instrument) -> Settings:
+    """With known spectra, which are fractions of the white, as the camera sees them."""
+    bands, nm = len(white.spectrum), instrument.wavelengths
+    known = at_bands(settings, None if nm is None else resolve_wavelengths(nm, bands), bands)
+    if known is None:
+        return settings
+    seen = [each for each in known * np.nan_to_num(white.spectrum) if each.max() > 0]
+    if not seen:
+        raise InputError("None of the known spectra has any light in the lamp's bands.")
+    return replace(settings, spectra=[KnownSpectrum("", None, each.tolist()) for each in seen])
+
+
 def ratio(cube: Floats, white: White | None) -> Floats:
     return cube if white is None else cube / white.spectrum[:, None, None] / white.shading
 
@@ -46,7 +60,7 @@ def divided(result: Reconstruction, white: White, quantity: str) -> Reconstructi
     """Every array that was in the cube's units becomes a fraction of the white."""
     cube, lit = ratio(result.cube, white), np.isfinite(white.spectrum)
     interval = np.hypot(
-        ratio(result.interval, white), _BAND_FACTOR * white.error[:, None, None] * cube
+        ratio(result.interval, white), BAND_FACTOR * white.error[:, None, None] * cube
     )
     # The maps are means over the bands, in which each band's share is that of its interval.
     before = np.einsum("byx,byx->yx", result.interval, result.interval) / len(lit)

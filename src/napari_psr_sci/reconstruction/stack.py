@@ -22,7 +22,8 @@ from napari_psr_sci.core.region import Region
 from napari_psr_sci.core.result import Reconstruction
 from napari_psr_sci.errors import InputError
 from napari_psr_sci.progress import Job, Progress, relay
-from napari_psr_sci.reconstruction import memory, pipeline, warning_text, whole_frame
+from napari_psr_sci.reconstruction import memory, warning_text, whole_frame
+from napari_psr_sci.reconstruction.provenance import identify
 from napari_psr_sci.reconstruction.ranking import merit, shortlist
 from napari_psr_sci.settings import Settings
 
@@ -71,6 +72,8 @@ def _with_found_frames(outcome: T, capture: Capture) -> T:
 
 
 def _run_frames(capture: Capture, settings: Settings, region: Region | None) -> Job[Reconstruction]:
+    if capture.guided_by:
+        raise InputError("A stack takes no guide.")
     if capture.estimate:
         raise InputError("A given cube is refined against one snapshot, not a stack.")
     frames, count = capture.snapshot, len(capture.snapshot)
@@ -79,7 +82,9 @@ def _run_frames(capture: Capture, settings: Settings, region: Region | None) -> 
     calibrated = replace(capture, instrument=first.instrument)
     settings = replace(settings, calibrate=False, black_level=first.provenance["black_level"])
     arrays, floor = _allocate(first, count), np.nanmin(frames[best])
-    preview = partial(replace, first.as_cube(), data=arrays["cube"])
+    preview = partial(
+        replace, first.as_cube(), data=arrays["cube"], interval=None, uncertainty=None
+    )
     warnings: dict[int, list[str]] = {}
     missing = []
 
@@ -112,7 +117,7 @@ def _run_frames(capture: Capture, settings: Settings, region: Region | None) -> 
             f"The stack is calibrated on frame {best}, as no frame that was tried is free of "
             "warnings. Any doubt about the mask or geometry there holds for every frame."
         )
-    snapshots = pipeline.identify(frames, capture.snapshot_name)
+    snapshots = identify(frames, capture.snapshot_name)
     provenance = first.provenance | {
         "inputs": first.provenance["inputs"] | {"snapshot": snapshots},
         "frames": count,
@@ -120,7 +125,7 @@ def _run_frames(capture: Capture, settings: Settings, region: Region | None) -> 
         "missing_frames": missing,
         "warnings": merged,
     }
-    return replace(first, warnings=merged, provenance=provenance, **arrays)  # type: ignore[arg-type]
+    return replace(first, warnings=merged, provenance=provenance, sample_errors=None, **arrays)  # type: ignore[arg-type]
 
 
 def _on_best_frame(capture: Capture, work: Callable[[Capture], Job[T]]) -> Job[tuple[int, T]]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
+from dataclasses import asdict, replace
 
 import numpy as np
 
@@ -14,7 +14,7 @@ from napari_psr_sci.core.instrument import Instrument
 from napari_psr_sci.core.region import Region
 from napari_psr_sci.core.result import Reconstruction
 from napari_psr_sci.progress import Job, Progress, relay
-from napari_psr_sci.reconstruction import pipeline, reflectance
+from napari_psr_sci.reconstruction import pipeline, reflectance, shearing
 from napari_psr_sci.settings import Settings
 
 _FEW_DEAD = 1e-3
@@ -31,19 +31,20 @@ def run(capture: Capture, settings: Settings, region: Region | None = None) -> J
 
     if white := reflectance.reference(capture, inner):
         white = replace(white, shading=upright(white.shading))
+    used = reflectance.under_lamp(settings, white, instrument) if white else settings
 
     def shown(event: Progress) -> Progress:
         return event.previewing(
             lambda cube: replace(cube, data=reflectance.ratio(upright(cube.data), white))
         )
 
-    result = yield from relay(
-        pipeline.run(cropped(capture), levelled(capture, settings), inner), shown
-    )
+    job = pipeline.run(shearing.sheared(cropped(capture)), levelled(capture, used), inner)
+    result = yield from relay(job, shown)
     if crop:
-        result = _unsheared(result, capture, crop, region)
+        result = shearing.unsheared(result, capture, crop, region)
     if white:
         result = reflectance.divided(result, white, str(capture.ratio))
+        result.provenance["settings"]["spectra"] = asdict(settings)["spectra"]
     return replace(
         result,
         instrument=_with_frames(result.instrument, instrument),
@@ -107,24 +108,3 @@ def _cut_with_faults(crop: Crop, frame: Array, name: str) -> Floats:
 
 def _with_frames(calibrated: Instrument, given: Instrument) -> Instrument:
     return replace(calibrated, dark=given.dark, flat=given.flat)
-
-
-def _unsheared(
-    result: Reconstruction, capture: Capture, crop: Crop, region: Region | None
-) -> Reconstruction:
-    arrays = {name: crop.unshear(getattr(result, name), region) for name in ("cube", "prediction")}
-    for name in ("uncertainty", "interval", "spread"):
-        if (error := getattr(result, name)) is not None:
-            arrays[name] = np.abs(crop.unshear(error, region))
-    for name in ("subspace_before", "subspace_after"):
-        if (image := getattr(result, name)) is not None:
-            arrays[name] = crop.unshear(image, region, zoom=2)
-    inputs = {"snapshot": pipeline.identify(capture.snapshot, capture.snapshot_name)}
-    errors = capture.instrument.wavelength_errors
-    provenance = result.provenance | {
-        "inputs": result.provenance["inputs"] | inputs,
-        "region": region and vars(region),
-        "crop": vars(crop),
-        "wavelength_errors": errors and list(errors),
-    }
-    return replace(result, provenance=provenance, **arrays)  # type: ignore[arg-type]

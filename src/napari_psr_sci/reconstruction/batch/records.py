@@ -19,7 +19,7 @@ from napari_psr_sci.core.region import Region
 from napari_psr_sci.core.result import Reconstruction
 from napari_psr_sci.errors import InputError
 from napari_psr_sci.models.families import Family, find_model
-from napari_psr_sci.reconstruction.pipeline import identify
+from napari_psr_sci.reconstruction.provenance import identify
 from napari_psr_sci.settings import Settings
 
 REQUEST, SHARED = "request", "folder_geometry"
