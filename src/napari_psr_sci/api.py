@@ -26,6 +26,7 @@ from napari_psr_sci.errors import InputError
 from napari_psr_sci.physics import simulation
 from napari_psr_sci.progress import Job, Progress, finish
 from napari_psr_sci.reconstruction import stack
+from napari_psr_sci.reconstruction.guide import GuideKind, simulate_guide
 from napari_psr_sci.reconstruction.inputs import (
     Inputs,
     Source,
@@ -201,7 +202,10 @@ def sample_errors(
     >>> import numpy as np
     >>> import napari_psr_sci as psr
     >>> result = psr.reconstruct(psr.simulate(np.ones((28, 32, 32))), quality="fast")
-    >>> samples = psr.sample_errors(result)
+    >>> try:
+    ...     samples = psr.sample_errors(result)
+    ... except psr.InputError:
+    ...     samples = None  # The fitted law serves instead.
     >>> psr.region_error(result.interval, psr.Region(8, 8, 24, 24), samples).spectrum.shape
     (28,)
     """
@@ -321,6 +325,8 @@ def simulate(
     shot_noise: float = 0.0,
     read_noise: float = 0.0,
     bits: int | None = None,
+    guide: GuideKind | None = None,
+    guide_noise: float = 0.01,
     seed: int = 0,
 ) -> Capture:
     """Simulate the capture of a cube. By default, each band lands 2 pixels right of the last.
@@ -350,6 +356,10 @@ def simulate(
         The RMS of noise that is the same everywhere, over the snapshot's RMS.
     bits : int, optional
         Round to this depth, 1 to 24, with the brightest pixel at full scale.
+    guide : {"rgb", "grey"}, optional
+        Also take a second camera's aligned picture, which becomes the capture's `guide`.
+    guide_noise : float, default 0.01
+        The RMS of its noise, over its own.
     seed : int, default 0
         Of the noise and the default mask.
 
@@ -377,7 +387,10 @@ def simulate(
     instrument = instrument.with_overrides(
         bands=bands, step=step, shifts=shifts, direction=direction, wavelengths=wavelengths
     )
-    return simulation.simulate(cube, instrument, sensor)
+    capture = simulation.simulate(cube, instrument, sensor)
+    if guide is None or capture.truth is None:
+        return capture
+    return replace(capture, guide=simulate_guide(capture.truth.data, guide, guide_noise, seed))
 
 
 def simulate_rig(

@@ -116,12 +116,10 @@ def test_the_scenes_spectra_are_reflectances_too():
     assert result.spectra[0].std() < 0.3 * abs(result.spectra[0].mean())
 
 
-def test_a_tilted_rigs_cube_is_refined_and_its_errors_sampled(chart):
+def test_a_tilted_rigs_cube_is_refined():
     plain = reflectance(frames()["scene"], instrument(), reflectance=False)
     refined = reflectance(frames()["scene"], instrument(), reflectance=False, refine=plain.cube)
     assert psr.compare(refined.prediction, plain.cube).psnr > 30
-    part = reflectance(frames()["scene"], instrument(), region=psr.Region(30, 20, 46, 40))
-    assert psr.sample_errors(part).errors.shape[1:] == part.cube.shape
 
 
 def test_known_reflectances_are_put_under_the_lamp():

@@ -6,7 +6,7 @@ import json
 from dataclasses import replace
 from pathlib import Path
 from statistics import fmean
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 from typer import Argument, Option
@@ -46,6 +46,10 @@ def simulate(
     shot_noise: Annotated[float, Option(help="RMS over the snapshot's RMS.")] = 0.0,
     read_noise: Annotated[float, Option(help="RMS over the snapshot's RMS.")] = 0.0,
     bits: Annotated[int | None, Option(help="The sensor's bit depth.")] = None,
+    guide: Annotated[
+        Literal["rgb", "grey"] | None, Option(help="Also take a second camera's picture.")
+    ] = None,
+    guide_noise: Annotated[float, Option(help="RMS over the picture's RMS.")] = 0.01,
     seed: Annotated[int, Option(help="For the noise and the random mask.")] = 0,
     overwrite: shared.Overwrite = False,
 ) -> None:
@@ -61,6 +65,7 @@ def simulate(
         scene, mask, wavelengths=wavelengths, bands=bands,
         step=step, shifts=shared.numbers(shifts, "--shifts"), direction=direction,
         shot_noise=shot_noise, read_noise=read_noise, bits=bits, seed=seed,
+        guide=guide, guide_noise=guide_noise,
     )  # fmt: skip
     io.write_capture(output, capture)
     size, snapshot = (

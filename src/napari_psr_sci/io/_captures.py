@@ -61,6 +61,7 @@ def read_capture(source: PathLike, instrument: Instrument | None = None) -> Capt
         pixel_size=contents.pixel_size,
         time_step=contents.time_step,
         time_unit=contents.time_unit,
+        guide=next((contents.array(e) for e in contents.entries if _is_guide(e)), None),
     )
     contents.announce()
     if instrument is None:
@@ -206,7 +207,7 @@ def stored_geometry(contents: Contents) -> dict[str, Any]:
 
 
 def write_capture(path: PathLike, capture: Capture) -> None:
-    """Write a MAT file with ``meas``, ``mask``, the geometry, and ``truth`` if there is one.
+    """Write a MAT file with ``meas``, ``mask``, the geometry, and any ``truth`` and ``guide``.
 
     Parameters
     ----------
@@ -227,6 +228,7 @@ def write_capture(path: PathLike, capture: Capture) -> None:
     variables: dict[str, Any] = {
         "meas": capture.snapshot,
         "mask": np.moveaxis(mask, 0, -1) if mask.ndim == 3 else mask,
+        "guide": capture.guide,
         "band_shifts": instrument.shifts,
         "dispersion_direction": instrument.direction,
     }
@@ -239,6 +241,10 @@ def write_capture(path: PathLike, capture: Capture) -> None:
         variables[name] = value or variables.get(name)
     # Floats barely shrink, and compressing them is slow.
     _mat.write(path, variables, compress=capture.snapshot.dtype.kind != "f")
+
+
+def _is_guide(entry: Entry) -> bool:
+    return entry.key == "guide" and len(entry.sides) > 1
 
 
 def _pair(snapshot: Entry, mask: Entry) -> bool:

@@ -82,9 +82,8 @@ def _run_frames(capture: Capture, settings: Settings, region: Region | None) -> 
     calibrated = replace(capture, instrument=first.instrument)
     settings = replace(settings, calibrate=False, black_level=first.provenance["black_level"])
     arrays, floor = _allocate(first, count), np.nanmin(frames[best])
-    preview = partial(
-        replace, first.as_cube(), data=arrays["cube"], interval=None, uncertainty=None
-    )
+    bare = replace(first.as_cube(), interval=None, uncertainty=None)
+    preview = partial(replace, bare, data=arrays["cube"])
     warnings: dict[int, list[str]] = {}
     missing = []
 
