@@ -31,7 +31,8 @@ def test_a_pickled_result_of_a_whole_frame_samples_its_errors(tmp_path, monkeypa
     monkeypatch.setattr(error_sampling, "STEPS", 2)
     options = {"model": folder, "quality": "fast", "region": psr.Region(30, 20, 46, 40)}
     result = psr.reconstruct(frames()["scene"], instrument(), **options)
-    assert len(stored := pickle.dumps(result)) < 2e6
+    stored = pickle.dumps(result)
+    assert len(stored) < 2e6
     samples = psr.sample_errors(pickle.loads(stored))
     assert samples.errors.shape == (2, *result.cube.shape)
 

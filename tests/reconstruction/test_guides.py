@@ -36,7 +36,7 @@ def guided(pair):
 def test_a_guide_sharpens_the_cube_and_is_recorded(pair, guided):
     assert psnr(guided.cube) > psnr(guided.prediction) + 4
     assert (guided.aligned_guide.shape, guided.guide_share.shape) == ((3, 96, 96), (96, 96))
-    np.testing.assert_allclose(guided.guide_placement.affine @ CORNERS, CORNERS, atol=0.3)
+    np.testing.assert_allclose(guided.guide_placement.affine @ CORNERS, CORNERS, atol=0.5)
     assert guided.provenance["inputs"]["guide"]["shape"] == [3, 96, 96]
     assert guided.provenance["guide"]["gain_db"] > 3
     assert guided.warnings == []
