@@ -16,7 +16,7 @@ from torch import Tensor, nn
 
 from napari_psr_sci import io
 from napari_psr_sci.models.builtin.predictor import Predictor, QuickPredictor
-from napari_psr_sci.models.builtin.refiner import Refiner
+from napari_psr_sci.models.builtin.refiner import Refiner, untrained_refiner
 from napari_psr_sci.models.builtin.urse import URSe
 from napari_psr_sci.models.installed import FORMAT, FORMAT_VERSION, NETWORKS, read_card
 from napari_psr_sci.models.writing import write_folder
@@ -98,7 +98,7 @@ def assemble(stated: Mapping[str, Any], weights: Mapping[str, Tensor]) -> Model:
 
 def untrained(widths: Sequence[int]) -> Model:
     predictor = Predictor(12, widths, usual=8, early=4, tail=1)
-    return Model("untrained", "", torch.device("cpu"), predictor, URSe(), Refiner(widths))
+    return Model("untrained", "", torch.device("cpu"), predictor, URSe(), untrained_refiner())
 
 
 def untrained_quick() -> QuickPredictor:

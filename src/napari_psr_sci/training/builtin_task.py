@@ -14,6 +14,7 @@ from torch import Tensor
 
 from napari_psr_sci.models import store
 from napari_psr_sci.models.builtin.predictor import Predictor
+from napari_psr_sci.models.builtin.refiner import untrained_refiner
 from napari_psr_sci.models.builtin.unet import UNet
 from napari_psr_sci.training.batches import Batch
 from napari_psr_sci.training.config import SCRATCH, TrainConfig
@@ -21,9 +22,10 @@ from napari_psr_sci.training.cuda import can_compile, compile_networks
 from napari_psr_sci.training.loop import Clock
 from napari_psr_sci.training.objectives import OBJECTIVES
 from napari_psr_sci.training.optimiser import Optimiser
+from napari_psr_sci.training.refiner_objective import StoredPredictions
 from napari_psr_sci.training.task import ModelState, Phase, TrainingTask
 
-_RATES = {"predictor": 8e-4, "urse": 3e-3, "refiner": 1e-3, "quick": 7e-3}
+_RATES = {"predictor": 8e-4, "urse": 3e-3, "refiner": 3e-3, "quick": 7e-3}
 _RATED_PIXELS = 8 * 128 * 288
 """The batch that those rates suit. They scale with the square root of its size."""
 
@@ -45,6 +47,8 @@ class BuiltinTask(TrainingTask):
         elif "predictor" in config.minutes:
             # The fast preset should gain from this training too.
             model = replace(model, quick=None)
+        if config.minutes.get("refiner") and model.refiner.low is None:
+            model = replace(model, refiner=untrained_refiner())
         self._model = replace(model, name=name)
 
     @staticmethod
@@ -65,11 +69,12 @@ class BuiltinTask(TrainingTask):
         if can_compile(device):
             compile_networks(model)
         loss, score = (partial(each, model) for each in OBJECTIVES[name])
+        stored = StoredPredictions(model) if name == "refiner" and device.type == "cpu" else None
 
         def rate(processes: int) -> float:
             return _RATES[name] * min(processes * self._pixels / _RATED_PIXELS, 2) ** 0.5
 
-        return Phase(optimiser, loss, score, rate, capturable=True)
+        return Phase(optimiser, stored or loss, score, rate, capturable=True)
 
     def keep(self, name: str, weights: Mapping[str, Tensor]) -> None:
         getattr(self._model, name).load_state_dict(weights)
