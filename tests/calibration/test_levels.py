@@ -1,11 +1,13 @@
 import numpy as np
 import pytest
+import torch
 
 import napari_psr_sci as psr
 from napari_psr_sci.datasets import synthetic
 from napari_psr_sci.method.problem import Problem
 from napari_psr_sci.models.families import find_model
 from napari_psr_sci.physics.device import Device
+from napari_psr_sci.training.optics import disperse
 
 
 @pytest.fixture(scope="module")
@@ -15,6 +17,15 @@ def snapshot(scene, mask):
 
 def test_a_black_level_below_zero_is_found(prepare, snapshot):
     assert prepare(snapshot - 0.3).black_level == pytest.approx(-0.3, rel=0.03)
+
+
+@pytest.mark.parametrize("offset", [0, 0.02])
+def test_light_that_a_continuous_spectrum_spills_is_no_black_level(prepare, offset):
+    mask = np.kron(np.random.default_rng(0).random((48, 80)) < 0.5, np.ones((2, 2), np.float32))
+    even, shifts = torch.ones(1, 3 * 28, 96, 160), range(0, 56, 2)
+    light = disperse(even, torch.tensor(mask)[None, None], shifts)[0].numpy()
+    found = prepare(light / light.mean() + offset, mask, step=2)
+    assert found.black_level == pytest.approx(offset, abs=0.001)
 
 
 @pytest.mark.parametrize("offset", [0, 100])

@@ -54,7 +54,8 @@ def _darkest_intercept(measurement: Measurement) -> tuple[float, float, float]:
 
     Light is coded by the mask and a black level is not. So the darkest pixels are regressed on
     the light expected there, and the intercept is taken. Brightness comes from the other rows,
-    or pixels would be chosen for their own noise.
+    or pixels would be chosen for their own noise. The light expected beside them is regressed on
+    too, since blur and a continuous spectrum carry some of it over.
     """
     usable = measurement.valid
     if measurement.gaps is not None:
@@ -65,11 +66,13 @@ def _darkest_intercept(measurement: Measurement) -> tuple[float, float, float]:
     for half in (rows[::2], rows[1::2]):
         others = np.where(half ^ 1 < len(rows), half ^ 1, half - 1)
         brightness[half] = measurement.rows(others).brightness() if half.size else 0
-    light = (brightness.clip(0) * measurement.flat_response())[usable]
+    flat = measurement.flat_response()
+    beside = ndimage.correlate1d(flat, [0.5, 0, 0.5], mode="constant")
+    light, spill = ((brightness.clip(0) * each)[usable] for each in (flat, beside))
     count = min(max(200, light.size // 200), light.size)
-    darkest = np.argpartition(light, count - 1)[:count]
+    darkest = np.argpartition(light + spill / 2, count - 1)[:count]
     seen = measurement.snapshot[usable][darkest].astype(float)
-    design = np.stack([np.ones(count), light[darkest]], 1)
+    design = np.stack([np.ones(count), light[darkest], spill[darkest]], 1)
     inverse = np.linalg.pinv(design)
     fitted = inverse @ seen
     error = np.sqrt(inverse[0] ** 2 @ (seen - design @ fitted) ** 2)
