@@ -225,6 +225,7 @@ def calibrate(
     *,
     lines: Mapping[float, Source] | None = None,
     white: Source | None = None,
+    guide: Source | None = None,
     disperser: Disperser | None = None,
     pixel_size: float | None = None,
     bands: int | None = None,
@@ -252,6 +253,8 @@ def calibrate(
         or a path. They take the place of `mask`, `step`, `shifts` and `direction`.
     white : array or path, optional
         A snapshot of a white tile or an empty slide, for reflectance and transmittance.
+    guide : array or path, optional
+        A second camera's picture of the first snapshot's scene. The instrument keeps its placement.
     disperser : {"prism", "grating"}, optional
         Needed only with two lines, which cannot tell.
     pixel_size : float, optional
@@ -296,7 +299,7 @@ def calibrate(
     """
     inputs = Inputs(
         mask, bands=bands, step=step, shifts=shifts, direction=direction, wavelengths=wavelengths,
-        dark=dark, flat=flat, settings=Overrides(device=device),
+        dark=dark, flat=flat, settings=Overrides(device=device), guide=guide,
     )  # fmt: skip
     # A list of numbers' rows is one snapshot.
     several = isinstance(snapshot, list | tuple) and not any(

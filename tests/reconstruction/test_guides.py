@@ -1,8 +1,10 @@
+from collections import Counter
 from dataclasses import replace
 
 import drawn_rig
 import numpy as np
 import pytest
+import tifffile
 from drawn_rig import frames, instrument
 
 import napari_psr_sci as psr
@@ -10,7 +12,7 @@ from napari_psr_sci import io
 from napari_psr_sci.core.guide import Guide
 from napari_psr_sci.datasets import synthetic
 from napari_psr_sci.progress import finish
-from napari_psr_sci.reconstruction import stack
+from napari_psr_sci.reconstruction import batch, stack
 from napari_psr_sci.reconstruction.guide import simulate_guide
 from napari_psr_sci.reconstruction.inputs import Inputs, gather
 from napari_psr_sci.settings import Overrides
@@ -82,3 +84,60 @@ def test_a_guide_lies_on_the_upright_cube_of_a_tilted_rig(direction):
     inputs = replace(inputs, mask=result.instrument)
     again = finish(stack.run(*gather(frames(**design)["scene"], inputs)))
     assert any(line.startswith("Placed the guide as stored") for line in again.report)
+
+
+def test_calibrate_keeps_the_placement(pair):
+    rig = psr.calibrate(pair, guide=pair.guide[:, ::-1])
+    mirrored = CORNERS * [[1], [-1], [1]] + [[0], [95], [0]]
+    np.testing.assert_allclose(rig.guide_placement.affine @ mirrored, CORNERS, atol=0.5)
+
+
+def test_a_saved_captures_guide_is_used_on_request(pair, guided, tmp_path):
+    io.write_capture(file := tmp_path / "pair.mat", pair)
+    np.testing.assert_array_equal(io.read_capture(file).guide, pair.guide)
+    plain = psr.reconstruct(file, quality="fast")
+    assert plain.guide_share is None
+    assert "holds a guide" in plain.report[-1]
+    np.testing.assert_array_equal(
+        psr.reconstruct(file, guide=file, quality="fast").cube, guided.cube
+    )
+
+
+def test_a_stack_hands_the_placement_on_and_does_without_a_blank_guide(pair, guided, tmp_path):
+    pictures = np.stack([0 * pair.guide, pair.guide, pair.guide])
+    tifffile.imwrite(file := tmp_path / "film.tif", pictures, photometric="rgb")
+    film, events = np.stack([pair.snapshot] * 3), []
+    result = psr.reconstruct(
+        film, pair.instrument, guide=file, quality="fast", progress=events.append
+    )
+    assert [psnr(each) > psnr(guided.cube) - 1 for each in result.cube] == [False, True, True]
+    assert (result.guide_share.mean((1, 2)) > 0).tolist() == [False, True, True]
+    assert np.isnan(result.aligned_guide[0]).all()
+    [warning] = result.warnings
+    assert warning.startswith("Frame 0 (counted from 0): The guide was left out")
+    assert result.provenance["guide"]["gain_db"][0] is None
+    steps = Counter(event.message.partition(":")[0] for event in events)
+    assert steps["Frame 3 of 3"] < steps["Frame 2 of 3"]
+
+
+def test_a_batch_pairs_guides_by_name_and_records_them(pair, guided, tmp_path):
+    (shots := tmp_path / "shots").mkdir()
+    for name in "ab":
+        io.write_capture(shots / f"{name}.mat", pair)
+    for name in "A_guide", "c_guide":
+        tifffile.imwrite(shots / f"{name}.tif", pair.guide, photometric="rgb")
+
+    def run(guide):
+        options = batch.BatchOptions(Inputs(guide=guide, settings=Overrides(quality="fast")))
+        return finish(batch.run([str(shots)], tmp_path / "cubes", options))
+
+    summary = run(shots)
+    [cube], [failure] = summary.written, summary.failed.values()
+    np.testing.assert_array_equal(io.read_cube(cube).data, guided.cube)
+    assert failure.startswith("There is no guide for b.mat")
+    assert "These guides pair with no snapshot: c_guide.tif." in summary.lines()
+    assert run(shots).skipped == [cube]
+    tifffile.imwrite(shots / "A_guide.tif", pair.guide[::-1], photometric="rgb")
+    assert "(guide)" in run(shots).failed[str(shots / "a.mat")]
+    with pytest.raises(psr.InputError, match="a folder of guides"):
+        run(shots / "c_guide.tif")

@@ -141,6 +141,10 @@ def calibrate(
     white: Annotated[
         str | None, Option(metavar="FILE", help="A frame of a white tile or an empty slide.")
     ] = None,
+    guide: Annotated[
+        str | None,
+        Option(metavar="IMAGE", help="A second camera's picture of the first snapshot's scene."),
+    ] = None,
     disperser: Annotated[
         Literal["prism", "grating"] | None, Option(help="Default: whichever the lines support.")
     ] = None,
@@ -172,7 +176,7 @@ def calibrate(
     inputs = Inputs(
         mask, bands=bands, step=step, shifts=shared.numbers(shifts, "--shifts"),
         direction=direction, wavelengths=wavelengths, dark=dark, flat=flat,
-        settings=Overrides(quality=quality, noise=noise, device=device),
+        settings=Overrides(quality=quality, noise=noise, device=device), guide=guide,
     )  # fmt: skip
     size = None if pixel_size is None else (pixel_size, pixel_size)
     recordings = Recordings(snapshots or (), list(map(_line, lines or ())), white, disperser, size)

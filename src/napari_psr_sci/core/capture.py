@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from dataclasses import dataclass, field
 
 from napari_psr_sci.core.arrays import Array
@@ -72,8 +73,9 @@ class Capture:
 
     @property
     def found_files(self) -> list[str]:
-        """The inputs that were found near the snapshot, which no output may replace."""
-        return [file for file in (self.mask_file, *self.frame_files.values()) if file]
+        """The inputs that were found for the snapshot, which no output may replace."""
+        files = self.mask_file, *self.frame_files.values(), self.guided_by and self.guided_by.image
+        return [os.fspath(file) for file in files if isinstance(file, str | os.PathLike)]
 
     def describe_frames(self) -> list[str]:
         """A sentence for each dark or flat frame that was found."""

@@ -9,7 +9,7 @@ import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -99,10 +99,13 @@ class Contents:
         return entry.fits(role)
 
     def choose(
-        self, role: Role, name: str | None = None, among: list[Entry] | None = None
+        self,
+        role: Role | Literal["guide"],
+        name: str | None = None,
+        among: list[Entry] | None = None,
     ) -> Entry:
         if name is None:
-            found = self.candidates(role) if among is None else among
+            found = self.candidates(role) if among is None and role != "guide" else among or []
         else:
             found = [e for e in self.entries if e.name == name] or [
                 e for e in self.entries if name.lower() in (e.name.lower(), e.key)
@@ -115,7 +118,7 @@ class Contents:
             )
         if not found:
             others = {entry.role for entry in self.entries}
-            swapped = name is None and others - {None, "cube"} and role != "cube"
+            swapped = name is None and others - {None, "cube"} and role not in ("cube", "guide")
             raise InputError(
                 f"{self.path.name} holds no {name or role}; "
                 f"it has {_listed(self.entries) or 'no array'}."

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from napari_psr_sci.core.guide import Guide, GuidePlacement, as_affine
 from napari_psr_sci.core.result import Reconstruction
+from napari_psr_sci.reconstruction import pairing
 from napari_psr_sci.reconstruction.guide import Guided, Picture, read_guide
 from napari_psr_sci.reconstruction.provenance import identify, with_inputs
 
@@ -13,7 +14,12 @@ from napari_psr_sci.reconstruction.provenance import identify, with_inputs
 def read(guide: Guide) -> Picture:
     if guide.guess is not None:
         as_affine(guide.guess)
+    guide = pairing.loaded(guide)
     return read_guide(guide.image, guide.name)
+
+
+def concerns_guide(warning: str) -> bool:
+    return warning.startswith("The guide ")
 
 
 def recorded(result: Reconstruction, picture: Picture, guided: Guided) -> Reconstruction:

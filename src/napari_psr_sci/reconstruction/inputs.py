@@ -18,6 +18,7 @@ from napari_psr_sci.core.guide import Guide
 from napari_psr_sci.core.instrument import Instrument, Ratio
 from napari_psr_sci.core.wavelengths import WavelengthsLike
 from napari_psr_sci.errors import InputError
+from napari_psr_sci.reconstruction import pairing
 from napari_psr_sci.reconstruction.known_spectra import with_spectra_read
 from napari_psr_sci.settings import Overrides, Settings
 
@@ -85,8 +86,9 @@ def gather(snapshot: Source | Capture, inputs: Inputs) -> tuple[Capture, Setting
         capture = replace(capture, mask_name=os.path.basename(named))
     if inputs.refine is not None:
         capture = replace(capture, estimate=as_cube(inputs.refine, prefer="pred"))
-    if (guide := inputs.guide) is not None:
-        capture = replace(capture, guided_by=guide if isinstance(guide, Guide) else Guide(guide))
+    if guide := as_guide(inputs.guide):
+        file = io.locate(snapshot)[0] if isinstance(snapshot, str | os.PathLike) else None
+        capture = pairing.guided(capture, guide, file)
     instrument = inputs.applied_to(capture.instrument)
     capture = replace(capture, instrument=instrument, ratio=inputs.ratio or capture.ratio)
     if isinstance(snapshot, str | os.PathLike):
@@ -105,6 +107,10 @@ def as_cube(cube: Source | Cube, prefer: str) -> Cube:
     if isinstance(cube, str | os.PathLike):
         return io.read_cube(cube, prefer)
     return cube if isinstance(cube, Cube) else Cube(np.asarray(cube))
+
+
+def as_guide(guide: Source | Guide | None) -> Guide | None:
+    return guide if guide is None or isinstance(guide, Guide) else Guide(guide)
 
 
 def as_image(image: Source) -> Array:

@@ -13,11 +13,12 @@ from napari_psr_sci.calibration.rig.curve import Curve, Disperser
 from napari_psr_sci.calibration.rig.fitting import Rig, RigFrames, fit_rig
 from napari_psr_sci.calibration.rig.frames import Frame, light_in
 from napari_psr_sci.core.capture import Capture
+from napari_psr_sci.core.guide import Guide
 from napari_psr_sci.core.instrument import Instrument
 from napari_psr_sci.errors import InputError
 from napari_psr_sci.progress import Job, relay
-from napari_psr_sci.reconstruction import stack
-from napari_psr_sci.reconstruction.inputs import Inputs, Source, as_image, gather
+from napari_psr_sci.reconstruction import guides, stack
+from napari_psr_sci.reconstruction.inputs import Inputs, Source, as_guide, as_image, gather
 from napari_psr_sci.reconstruction.refining_profile import refine
 from napari_psr_sci.settings import Settings
 
@@ -55,6 +56,8 @@ def make_profile(recordings: Recordings, inputs: Inputs) -> Job[Profiled]:
     """Lines give the whole instrument. Without them, a snapshot is fitted to a given mask."""
     if recordings.pixel_size and not all(0 < side < np.inf for side in recordings.pixel_size):
         raise InputError(f"The pixel size is in µm, above 0; got {recordings.pixel_size[0]:g}.")
+    if guide := as_guide(inputs.guide):
+        _check(guide, recordings)
     white = None if recordings.white is None else _frame(recordings.white, "the white frame")
     dark = recordings.dark or (
         None if inputs.dark is None else _frame(inputs.dark, "the dark frame")
@@ -84,8 +87,36 @@ def make_profile(recordings: Recordings, inputs: Inputs) -> Job[Profiled]:
         for each in recordings.snapshots
     ]
     refining = refine(instrument, settings, captures, white, rig.views if rig else None)
-    instrument, notes = yield from relay(refining, lambda event: event.within(0.4, 1))
-    return Profiled(instrument, settings, [*report, *notes], warnings, rig.curve if rig else None)
+    refined = 0.6 if guide else 1
+    instrument, notes = yield from relay(refining, lambda event: event.within(0.4, refined))
+    made = Profiled(instrument, settings, [*report, *notes], warnings, rig.curve if rig else None)
+    if guide is None:
+        return made
+    placing = _with_placement(made, _gather(recordings.snapshots[0], Inputs(instrument))[0], guide)
+    return (yield from relay(placing, lambda event: event.within(refined, 1)))
+
+
+def _with_placement(made: Profiled, capture: Capture, guide: Guide) -> Job[Profiled]:
+    """The guide is placed on the cube that the finished instrument gives."""
+    if capture.snapshot.ndim != 2:
+        raise InputError("A profile's guide is placed on one snapshot, not a stack.")
+    capture = replace(capture, instrument=made.instrument, guided_by=guide)
+    result = yield from stack.run(capture, made.settings)
+    if (placement := result.guide_placement) is None:
+        return replace(
+            made, warnings=[*made.warnings, *filter(guides.concerns_guide, result.warnings)]
+        )
+    return replace(
+        made,
+        instrument=replace(made.instrument, guide_placement=placement),
+        report=[*made.report, f"The profile keeps the guide's placement: {placement}."],
+    )
+
+
+def _check(guide: Guide, recordings: Recordings) -> None:
+    if not recordings.snapshots:
+        raise InputError("A guide is placed on a snapshot of the same scene. Give that too.")
+    guides.read(guide)
 
 
 def _from_lines(

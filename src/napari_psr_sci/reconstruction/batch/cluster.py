@@ -18,6 +18,7 @@ from napari_psr_sci.reconstruction.batch.disk import DiskError
 from napari_psr_sci.reconstruction.batch.groups import Group
 from napari_psr_sci.reconstruction.batch.summary import Summary
 from napari_psr_sci.reconstruction.batch.task import Shared, Task
+from napari_psr_sci.reconstruction.inputs import as_guide
 
 _POLL_SECONDS, _FETCH_SECONDS = 0.25, 15.0
 _WORKERLESS_SECONDS = 60.0
@@ -113,6 +114,10 @@ def anchored(task: Task) -> Task:
     inputs, model = task.inputs, task.inputs.settings.model
     if model and Path(model).expanduser().exists():
         inputs = replace(inputs, settings=replace(inputs.settings, model=absolute(model)))
+    if guide := as_guide(inputs.guide):
+        inputs = replace(inputs, guide=replace(guide, image=absolute(guide.image)))
+    spectra = absolute(inputs.settings.spectra)
+    inputs = replace(inputs, settings=replace(inputs.settings, spectra=spectra))
     names = "mask", "profile", "refine", "dark", "flat"
     inputs = replace(inputs, **{name: absolute(getattr(inputs, name)) for name in names})
     return Task(absolute(task.snapshot), task.output.absolute(), inputs, task.region)

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from napari_psr_sci import io
 from napari_psr_sci.errors import InputError
+from napari_psr_sci.reconstruction.pairing import marked_guides
 
 _NOT_SNAPSHOTS = ("mask", "mask_3d_shift", "dark", "flat")
 
@@ -26,12 +27,15 @@ def name_outputs(
         elif path.resolve() == folder.resolve():
             raise InputError("Write the cubes to another folder than the snapshots'.")
         else:
+            files = io.readable(path)
+            guides = marked_guides(files)
             snapshots += [
                 str(file)
-                for file in io.readable(path)
+                for file in files
                 if file.is_file()
                 and io.stem(file).lower() not in _NOT_SNAPSHOTS
                 and file.resolve() not in others
+                and file not in guides
             ]
     if not snapshots:
         raise InputError(f"There are no snapshots in {', '.join(sources)}.")

@@ -12,6 +12,7 @@ from napari_psr_sci.core.region import Region
 from napari_psr_sci.progress import Job, Progress
 from napari_psr_sci.reconstruction.batch import cluster, disk, local, records
 from napari_psr_sci.reconstruction.batch.groups import Group, group_key
+from napari_psr_sci.reconstruction.batch.guides import guide_folder, with_guides
 from napari_psr_sci.reconstruction.batch.listing import name_outputs
 from napari_psr_sci.reconstruction.batch.summary import Summary
 from napari_psr_sci.reconstruction.batch.task import Task
@@ -30,14 +31,17 @@ class BatchOptions:
 
 def run(sources: Sequence[str], folder: Path, options: BatchOptions) -> Job[Summary]:
     """Reconstruct files, and the files of folders, whose cubes `folder` does not hold yet."""
-    outputs = name_outputs(sources, folder, options.suffix, options.inputs.files)
-    io.spare_inputs(outputs.values(), [*outputs, *options.inputs.files])
+    guides = guide_folder(options.inputs, sources, folder)
+    others = [*options.inputs.files, *map(str, guides.files if guides else ())]
+    outputs = name_outputs(sources, folder, options.suffix, others)
+    io.spare_inputs(outputs.values(), [*outputs, *others])
     # A mask or profile that cannot be read is one refusal, not one for each file.
     options.inputs.read()
     tasks = [Task(*pair, options.inputs, options.region) for pair in outputs.items()]
+    summary = Summary()
+    tasks = with_guides(tasks, guides, summary)
     if options.scheduler:
         tasks = [cluster.anchored(task) for task in tasks]
-    summary = Summary()
     groups = yield from _survey(tasks, options.overwrite, summary)
     todo = [task for group in groups for task in group.todo]
     if not todo:

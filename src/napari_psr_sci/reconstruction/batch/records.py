@@ -14,11 +14,13 @@ import numpy as np
 from napari_psr_sci import io
 from napari_psr_sci.core.arrays import Array, describe_shape
 from napari_psr_sci.core.capture import Capture
+from napari_psr_sci.core.guide import Guide
 from napari_psr_sci.core.instrument import Instrument
 from napari_psr_sci.core.region import Region
 from napari_psr_sci.core.result import Reconstruction
 from napari_psr_sci.errors import InputError
 from napari_psr_sci.models.families import Family, find_model
+from napari_psr_sci.reconstruction import pairing
 from napari_psr_sci.reconstruction.provenance import identify
 from napari_psr_sci.settings import Settings
 
@@ -37,6 +39,7 @@ def describe_request(capture: Capture, settings: Settings, region: Region | None
         "snapshot": capture.snapshot,
         "pixel_size": capture.pixel_size,
         "cube_to_refine": capture.estimate.data if capture.estimate else None,
+        "guide": capture.guided_by and _describe_guide(capture.guided_by),
         "region": region,
         "quantity": capture.ratio,
     }
@@ -112,6 +115,17 @@ def _has_nan(value: Any) -> bool:
 def _checksum(array: Array) -> str:
     identity = identify(array, "")
     return f"{describe_shape(identity['shape'])} {identity['sha256'][:16]}"
+
+
+def _describe_guide(guide: Guide) -> str:
+    """By its files' bytes, which spares decoding a time-lapse's."""
+    if (path := pairing.path_of(guide)) is None:
+        return _checksum(np.asarray(guide.image))
+    digest = hashlib.sha256((io.locate(str(guide.image))[1] or "").encode())
+    for file in filter(Path.is_file, io.visible(path) if path.is_dir() else [path]):
+        with io.reading(file), file.open("rb") as stream:
+            digest.update(hashlib.file_digest(stream, "sha256").digest())
+    return digest.hexdigest()[:16]
 
 
 def _describe_model(family: Family) -> str:
