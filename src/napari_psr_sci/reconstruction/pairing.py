@@ -108,7 +108,7 @@ def frame_guides(guide: Guide, count: int) -> list[Guide]:
         images, found = [], f"{path.name} is one picture"
     else:
         array = np.asarray(guide.image)
-        found = f"{guide.name} is {describe_shape(array.shape)}, and its frames must come first"
+        found = f"{guide.name} is {describe_shape(array.shape)}, read with the frames first"
         stacked = array.ndim == 4 or (array.ndim == 3 and array.shape[2] > MOST_CHANNELS)
         images = array if stacked else []
     if len(images) != count:
