@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import torch
 
-from napari_psr_sci.datasets.synthetic import colour_chart
+from napari_psr_sci.datasets.synthetic import colour_chart, fluorescent_cells
 from napari_psr_sci.method.least_squares import fit_spectra
 from napari_psr_sci.method.problem import Problem, mix
 from napari_psr_sci.method.psr_sci import psr_sci
@@ -55,6 +55,13 @@ def test_only_spikes_become_gains():
     assert set(np.argsort(spiky_gains(LAMP, ones))[-3:]) == {6, 15, 23}
 
 
+def test_a_dip_is_not_deepened_until_it_could_hide_a_dye():
+    notched = np.where(np.arange(28) == 20, 0.0, 1.0) * LAMP
+    gains = spiky_gains(notched, np.ones(28))
+    assert gains.min() > 0.6
+    assert spiky_gains(notched * LAMP, gains).min() > 0.6
+
+
 def test_a_lamps_lines_come_back_sharp():
     cube = colour_chart(96).data[:, :48] * LAMP[:, None, None]
     error, solution, _ = solved(cube, scene_spectra=True)
@@ -67,6 +74,41 @@ def test_smooth_light_is_predicted_once_and_loses_nothing():
     error, _, messages = solved(cube, scene_spectra=True)
     assert error < 1.01 * solved(cube)[0]
     assert FITTING not in messages
+
+
+def dye(band):
+    return np.exp(-0.5 * ((np.arange(28) - band) / 1.8) ** 2).astype(np.float32)[:, None, None]
+
+
+def with_rare_dye(kind):
+    """A scene of two or three common dyes, and the light of one more."""
+    cells = fluorescent_cells(256, 1).data[:, 112:192]
+    y, x = np.indices(cells.shape[1:])
+    common = dye(3) * cells[2] + dye(12) * cells[13]
+    if kind == "vesicles":
+        return cells, dye(19) * cells[19]
+    if kind == "bead":
+        rare = 0.8 * dye(22) * np.exp(-((y - 40) ** 2 + (x - 140) ** 2) / 18)
+    else:
+        rare = dye(22) * np.exp(-((y - 40) ** 2 + (x % 100 - 50) ** 2) / 72)
+        rare *= 0.01 * common.sum() / rare.sum()
+    return (common + rare).astype(np.float32), rare
+
+
+@pytest.mark.parametrize("kind", ["vesicles", "bead", "faint"])
+def test_a_rare_dye_is_no_worse_than_predicted_and_its_band_as_honest(kind):
+    cube, rare = with_rare_dye(kind)
+    problem, peak = problem_of(cube), rare > rare.max() / 2
+
+    def judged(**preset):
+        solution = solved(cube, **preset)[1]
+        miss = problem.restore(solution.cube) - cube
+        held = np.abs(miss) <= problem.restore(solution.interval)
+        return np.linalg.norm(miss[peak]) / np.linalg.norm(cube[peak]), held[peak].mean()
+
+    (error, held), (plain_error, plain_held) = judged(scene_spectra=True), judged()
+    assert error < plain_error
+    assert held >= min(plain_held, 0.9)
 
 
 def test_diffusion_does_not_spoil_a_laser_line():

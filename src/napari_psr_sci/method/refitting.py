@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from napari_psr_sci.core.arrays import Floats
+from napari_psr_sci.method.missed_light import MissedLight
 from napari_psr_sci.method.problem import BandMap, Problem
 from napari_psr_sci.method.scene_spectra import SceneSpectra
 from napari_psr_sci.method.solution import Solution
@@ -28,26 +29,28 @@ def with_scene_spectra(
     A strip takes those of its frame. Training on the scene has found its spikes already.
     """
     spectra = problem.spectra
-    if spectra is None:
-        passes = _MOST_PASSES if find_spikes and not solver.preset.training_steps else 0
-        problem, prediction, spectra = yield from _fit(solver, problem, prediction, passes)
-    cube = spectra.redraw(
-        problem.with_mask(prediction.mask), prediction, _thorough(solver, problem)
-    )
-    return problem, replace(prediction, cube=cube, prediction=cube, std=None, spectra=spectra)
+    if spectra is None and find_spikes and not solver.preset.training_steps:
+        problem, prediction, spectra = yield from _with_spikes(solver, problem, prediction)
+    masked, missed = problem.with_mask(prediction.mask), None
+    if problem.band_map.spiky:
+        missed, spectra = MissedLight.of(masked, prediction), problem.spectra
+        prediction = missed.added_to(masked, prediction)
+    spectra = spectra or _fitted(solver, problem, prediction)
+    if problem.known_spectra is not None and not problem.spectra:
+        spectra = spectra.drawn_to_known(masked, prediction)
+        lamp = lamp_gains(_light(problem, prediction, spectra)[0], problem.known_spectra)
+        spectra = replace(spectra, lamp=spectra.spiky and lamp is not None)
+    cube = spectra.redraw(masked, prediction, _thorough(solver, problem))
+    redrawn = missed.kept_in(masked, prediction, cube) if missed else replace(prediction, cube=cube)
+    return problem, replace(redrawn, prediction=redrawn.cube, std=None, spectra=spectra)
 
 
-def _fit(
-    solver: Solver, problem: Problem, prediction: Solution, passes: int
+def _with_spikes(
+    solver: Solver, problem: Problem, prediction: Solution
 ) -> Job[tuple[Problem, Solution, SceneSpectra]]:
     """Spiky light is predicted again, and kept if as many spectra then explain more of it."""
-
-    def fitted(problem: Problem, prediction: Solution, count: int | None = None) -> SceneSpectra:
-        masked = problem.with_mask(prediction.mask)
-        return SceneSpectra.fitted(masked, prediction, _thorough(solver, problem), count)
-
-    spectra = fitted(problem, prediction)
-    for _ in range(passes):
+    spectra = _fitted(solver, problem, prediction)
+    for _ in range(_MOST_PASSES):
         light, used = _light(problem, prediction, spectra)
         if (gains := spiky_gains(light, used)) is None:
             break
@@ -59,17 +62,20 @@ def _fit(
         assert prediction.std is not None
         weights, count = problem.weights(prediction.std), len(spectra.powers)
         before, after = (
-            _misfit(problem, each, fitted(evened, each, count), weights)
+            _misfit(problem, each, _fitted(solver, evened, each, count), weights)
             for each in (prediction, again)
         )
         if after >= before:
             break
-        problem, prediction, spectra = evened, again, fitted(evened, again)
-    if problem.known_spectra is not None:
-        spectra = spectra.drawn_to_known(problem.with_mask(prediction.mask), prediction)
-        lamp = lamp_gains(_light(problem, prediction, spectra)[0], problem.known_spectra)
-        spectra = replace(spectra, lamp=spectra.spiky and lamp is not None)
+        problem, prediction, spectra = evened, again, _fitted(solver, evened, again)
     return problem, prediction, spectra
+
+
+def _fitted(
+    solver: Solver, problem: Problem, prediction: Solution, count: int | None = None
+) -> SceneSpectra:
+    masked = problem.with_mask(prediction.mask)
+    return SceneSpectra.fitted(masked, prediction, _thorough(solver, problem), count)
 
 
 def _light(problem: Problem, prediction: Solution, spectra: SceneSpectra) -> Floats:

@@ -26,8 +26,8 @@ _CLIFF = 3
 """One that is half as strong counts too, if it is this many times the next: errors fall slowly."""
 _PIXELS_PER_UNKNOWN = {False: 60, True: 300}
 """By whether the fit is thorough."""
-_FOREIGN = 2.0
-"""Of the expected squared error: light this far from the spectra is kept as predicted."""
+_FOREIGN = 0.5
+"""Of the expected squared error: light this far from the spectra is kept. Most has 0.03."""
 _SMOOTH_SHARE = 0.6
 """The fit's weight against the prediction's in light without spikes, which the networks know."""
 _ROUNDS, _SLACK = 4, 0.1

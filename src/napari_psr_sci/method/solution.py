@@ -14,6 +14,9 @@ from napari_psr_sci.core.cube import Cube
 if TYPE_CHECKING:
     from napari_psr_sci.method.scene_spectra import SceneSpectra
 
+BAND_FACTOR = 1.645
+"""Deviations of a normal error that hold nine values in ten."""
+
 
 @dataclass
 class Solution:

@@ -15,7 +15,9 @@ _SMOOTH = 1.9
 """The deviation, in the networks' bands, of the Gaussian whose blur is smooth enough for them."""
 _LEAST_SPIKES = 0.075
 """The RMS of the gains' logarithm, weighed by each band's light, below which they do not help."""
-_FLOOR, _LEAST_GAIN = 0.01, 0.05
+_FLOOR = 0.01
+_LEAST_GAIN = 0.65
+"""A dip in the mean spectrum may hold a rare dye, which a lower gain would hide."""
 _LEFT_BY_A_LAMP = 0.5
 """The most of a scene's spikes that its lamp leaves unexplained."""
 
@@ -43,5 +45,5 @@ def _spikes(spectrum: Array, gains: Array) -> tuple[Array, float]:
     seen = np.maximum(seen, _FLOOR * seen.mean())
     width = _SMOOTH * len(seen) / NETWORK_BANDS
     smooth = ndimage.gaussian_filter1d(seen, width, mode="nearest", truncate=2.5)
-    spikes = np.maximum(seen / smooth, _LEAST_GAIN)
+    spikes = np.maximum(seen / smooth, np.minimum(_LEAST_GAIN / gains, 1))
     return spikes, float(np.average(np.log(spikes) ** 2, weights=spectrum) ** 0.5)
