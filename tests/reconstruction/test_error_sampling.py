@@ -45,6 +45,20 @@ def test_samples_repeat_and_hardly_show_in_a_clean_snapshot(capture, settings):
     assert 0 < (moved - same).std() < 0.3 * error.std()
 
 
+def test_samples_are_drawn_round_the_result_under_spiky_light(settings, monkeypatch):
+    lamp = np.where(np.isin(np.arange(28), [6, 15, 23]), 1, 0.25)[:, None, None]
+    capture, centres = psr.simulate(colour_chart(64).data[:, :32] * lamp), []
+    steps = error_sampling._steps
+    monkeypatch.setattr(error_sampling, "_steps", lambda *a: centres.append(a[1:3]) or steps(*a))
+    finish(samples_of(capture, settings))
+    [(problem, centre)] = centres
+    result = psr.reconstruct(capture, model=settings.model, calibrate=False, noise=0)
+    assert problem.band_map.spiky
+    for ours, theirs in (centre.cube, result.prediction), (centre.interval, result.interval):
+        ours = problem.restore(ours)
+        np.testing.assert_allclose(ours / ours.mean(), theirs / theirs.mean(), atol=0.01)
+
+
 def test_strips_leave_no_row_out(settings, monkeypatch):
     monkeypatch.setattr(error_sampling, "_STRIP_VALUES", 1)
     capture = psr.simulate(np.tile(colour_chart(32).data, (1, 4, 1)))

@@ -39,6 +39,12 @@ def test_a_cube_of_something_else_is_refused(capture, scene):
         psr.reconstruct(capture, refine=scene.data[1:])
 
 
+def test_a_filled_cube_has_no_stale_error_maps():
+    data, painted = synthetic.stained_tissue(32).data, np.eye(32, dtype=bool)
+    filled = psr.fill(psr.Cube(data, interval=data / 10, uncertainty=data[0] / 10), painted)
+    assert filled.interval is filled.uncertainty is None
+
+
 def test_only_the_painted_pixels_are_filled():
     truth, painted = synthetic.stained_tissue(128).data, np.zeros((128, 128), bool)
     painted[10:100, 30:33] = painted[120:, 120:] = True

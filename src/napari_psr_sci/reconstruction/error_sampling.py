@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from itertools import count
+from functools import partial
 
 import numpy as np
 import psutil
@@ -15,23 +15,25 @@ from napari_psr_sci.errors import InputError
 from napari_psr_sci.method.frequencies import split_frequencies
 from napari_psr_sci.method.problem import NETWORK_BANDS, Problem
 from napari_psr_sci.method.psr_sci import sample
-from napari_psr_sci.models.builtin.residual import ResidualSubspace
-from napari_psr_sci.models.families import find_model
-from napari_psr_sci.models.store import Model
+from napari_psr_sci.method.solution import BAND_FACTOR, Solution
+from napari_psr_sci.models.builtin.solver import BuiltinSolver
+from napari_psr_sci.models.families import BuiltinFamily, find_model
 from napari_psr_sci.physics.device import Device
-from napari_psr_sci.progress import Job, Progress
+from napari_psr_sci.progress import Job, Progress, relay
 from napari_psr_sci.reconstruction.strips import cut
+from napari_psr_sci.reconstruction.survey import survey
 from napari_psr_sci.reconstruction.window import Window
 from napari_psr_sci.settings import Settings
 
 SAMPLES, STEPS = 16, 6
 _STRIP_VALUES, _STRIP_BYTES = 8_000_000, 10**9
-_BAND_FACTOR = 1.645
-"""Deviations of a normal error that hold nine values in ten."""
 
 
 def sample_errors(window: Window, noise: float, settings: Settings) -> Job[ErrorSamples]:
-    """Samples round the usual prediction. Being in units of its band, they serve any preset."""
+    """Samples round the usual prediction, with the scene's own spectra and spikes.
+
+    Being in units of its band, they serve any preset.
+    """
     family = find_model(settings.model)
     model = family.networks(Device.named(settings.device))
     if not model.refiner.variances:
@@ -39,38 +41,51 @@ def sample_errors(window: Window, noise: float, settings: Settings) -> Job[Error
             f"The diffusion samples of {model.name} have no fitted scale, so they give no error "
             "bars. Use the fitted law, which needs no samples."
         )
-    problem = Problem.from_measurement(window.measurement, noise, model.device)
+    solver = BuiltinSolver(model, BuiltinFamily.presets["balanced"])
+    posed = partial(Problem.from_measurement, noise=noise, device=model.device)
+    problem = posed(window.measurement)
     bands, (height, width) = problem.operator.bands, problem.planes.shape[2:]
     _check_memory(SAMPLES * bands * height * width)
     strips = cut(height, width, _STRIP_VALUES // (width * max(bands, NETWORK_BANDS)))
-    done, total = count(1), len(strips) * (model.predictor.usual + SAMPLES * STEPS)
+    done, total = 0, len(strips) * SAMPLES * STEPS
+
+    def progress(_: Progress | None = None) -> Progress:
+        return Progress(done / total, "Sampling errors")
+
+    if len(strips) > 1:
+        job = survey(solver, problem, lambda rows: posed(window.measurement.brightest_rows(rows)))
+        problem = yield from relay(job, progress)
     errors = np.empty((SAMPLES, bands, height, width), np.float16)
     generator = torch.Generator().manual_seed(settings.seed)
     for strip in strips:
         # Fading two samples into each other would lessen their spread, so each row has one strip.
         own, drawn = strip.shares(1)[:, 0].numpy() > 0.5, iter(errors[:, :, strip.rows])
-        for error in _steps(model, problem.rows(strip.rows), generator):
+        part, prediction = yield from relay(solver.estimate(problem.rows(strip.rows)), progress)
+        for error in _steps(solver, part, prediction, generator):
             if error is not None:
                 np.copyto(next(drawn), error[0].half().cpu().numpy(), where=own[:, None])
-            yield Progress(next(done) / total, "Sampling errors")
+            done += 1
+            yield progress()
     exported = np.empty((SAMPLES, *window.export(errors[0]).shape), np.float16)
     for place, each in zip(exported, errors, strict=True):
         place[:] = window.export(each)
     return ErrorSamples(exported, model.refiner.variances)
 
 
-def _steps(model: Model, problem: Problem, generator: torch.Generator) -> Iterator[Tensor | None]:
+def _steps(
+    solver: BuiltinSolver, problem: Problem, prediction: Solution, generator: torch.Generator
+) -> Iterator[Tensor | None]:
     """Yield after each step of work: a sample if it ends one, and else None.
 
     The snapshot guides through its residual, which the refiner sees, and a last data step.
     Following its gradient too doubles the time, and leaves the bands as they are.
     """
-    for _, stage in zip(range(model.predictor.usual), model.predictor(problem), strict=False):  # noqa: B007
-        yield None
-    cube, interval, problem = stage.cube(), stage.interval(), problem.with_mask(stage.mask)
+    cube, interval = prediction.cube, prediction.interval
+    assert interval is not None
+    problem = problem.with_mask(prediction.mask)
     high, _ = split_frequencies(problem.band_map.to_network(cube))
-    subspace = ResidualSubspace(model, problem, cube, high, interval, paired=False)
-    operator, std = problem.operator, interval / _BAND_FACTOR
+    subspace = solver.embed(problem, prediction, high, paired=False)
+    operator, std = problem.operator, interval / BAND_FACTOR
     for _ in range(SAMPLES):
         for step, latent in enumerate(sample(subspace, STEPS, 0, generator), 1):  # noqa: B007
             if step < STEPS:

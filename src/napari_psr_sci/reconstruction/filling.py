@@ -32,6 +32,7 @@ def fill(cube: Cube, painted: Array, settings: Settings) -> Job[Cube]:
 
     Biharmonic interpolation gives the low frequencies, and diffusion adds detail. It is guided by
     a simulated snapshot of the surroundings, through a mask that is closed over the painted part.
+    The error maps are dropped, as they do not hold for made-up pixels.
     """
     data, hole = as_numbers(cube.data, "cube").copy(), np.asarray(painted) != 0
     if data.ndim != 3 or hole.shape != data.shape[1:]:
@@ -53,7 +54,8 @@ def fill(cube: Cube, painted: Array, settings: Settings) -> Job[Cube]:
         window[:, own] = _filled(window, hole[box], settings)[:, own]
     detail = family_of(settings.model).preset(settings).detail
     record = {"pixels": int(hole.sum()), "seed": settings.seed, "detail": detail}
-    return replace(cube, data=data, provenance=cube.provenance | {"filled": record})
+    provenance = cube.provenance | {"filled": record}
+    return replace(cube, data=data, provenance=provenance, interval=None, uncertainty=None)
 
 
 def _filled(cube: Floats, hole: Flags, settings: Settings) -> Floats:

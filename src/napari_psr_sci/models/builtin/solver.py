@@ -14,7 +14,6 @@ from napari_psr_sci.method.psr_sci import psr_sci
 from napari_psr_sci.method.refitting import with_scene_spectra
 from napari_psr_sci.method.solution import Solution, preview_of
 from napari_psr_sci.method.solver import Solver
-from napari_psr_sci.method.subspace import Subspace
 from napari_psr_sci.method.views import VIEWS
 from napari_psr_sci.models.builtin.predictor import Predictor
 from napari_psr_sci.models.builtin.residual import ResidualSubspace
@@ -54,15 +53,18 @@ class BuiltinSolver(Solver):
         ours = Solution(cube, cube, error, interval, mask=mask, std=std)
         return ours if given is None else in_place_of(ours, given, problem)
 
+    def estimate(self, problem: Problem, find_spikes: bool = True) -> Job[tuple[Problem, Solution]]:
+        """The prediction with the scene's own spectra, and the problem with its light's spikes."""
+        prediction = yield from self.predict(problem, None)
+        return (yield from with_scene_spectra(self, problem, prediction, find_spikes))
+
     def trained_on(self, problem: Problem, generator: Generator) -> Job[tuple[Solver, BandMap]]:
         """The trained predictor gets the share of the views that it earns on held-out pixels."""
         once, steps = replace(self.preset, views=1, training_steps=0), self.preset.training_steps
         shown, hidden = problem.holding_out(generator)
 
         def estimate(problem: Problem, *student: Predictor) -> Job[tuple[Problem, Solution]]:
-            solver = BuiltinSolver(self._model, once, student)
-            prediction = yield from solver.predict(problem, None)
-            return (yield from with_scene_spectra(solver, problem, prediction, not student))
+            return BuiltinSolver(self._model, once, student).estimate(problem, not student)
 
         shown, first = yield from relay(estimate(shown), lambda _: Progress(0.0, _TRAINING))
         if min(problem.size) < LEAST_SIDE:
@@ -75,10 +77,13 @@ class BuiltinSolver(Solver):
         students = [student] * round(share * self.preset.views)
         return BuiltinSolver(self._model, self.preset, students), shown.band_map
 
-    def embed(self, problem: Problem, prediction: Solution, high: Tensor) -> Subspace:
+    def embed(
+        self, problem: Problem, prediction: Solution, high: Tensor, paired: bool = True
+    ) -> ResidualSubspace:
         """The prediction holds the light's spikes already, so they must not scale its change."""
         problem = replace(problem, band_map=BandMap(problem.operator.bands, high.device))
-        return ResidualSubspace(self._model, problem, prediction.cube, high, prediction.interval)
+        cube, interval = prediction.cube, prediction.interval
+        return ResidualSubspace(self._model, problem, cube, high, interval, paired)
 
     def solve(self, problem: Problem, generator: Generator, given: Tensor | None) -> Job[Solution]:
         return psr_sci(self, problem, generator, given)
