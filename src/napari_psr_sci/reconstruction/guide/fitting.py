@@ -17,9 +17,11 @@ from napari_psr_sci.reconstruction.guide.filters import blur
 from napari_psr_sci.reconstruction.guide.scene import (
     Unguided,
     mean_square,
+    principal_maps,
     principal_spectra,
     regression,
     spread,
+    unit_scale,
 )
 
 _COLOURS = 5
@@ -27,12 +29,14 @@ _SOFTNESS = {True: 2.6, False: 4.0}
 """The blur of the cube's colours, by whether the guide is grey and so has none of its own."""
 _DARK = 0.02
 _PIXELS_PER_UNKNOWN = 35
-_GLOBAL_ROUNDS, _LOCAL_ROUNDS = 4, 6
+_GLOBAL_ROUNDS, _LOCAL_ROUNDS = 5, 6
 _EVEN, _LOOSE = 0.01, 1000.0
 """Of the refit: the unguided variance's share that evens its weights, and its prior's width."""
 _CELL, _SPECTRA = 4, 8
 _LOCAL_SHARE, _FLAT, _ALONE = 0.8, 0.01, 1.0
 """Of the local fit: its share of the error, the contrast² that is no edge, a pixel's own part."""
+_BRIGHTENED, _DIM = 0.8, 0.05
+"""The share of a miss in brightness that is made up, and the level of a spectrum with no shape."""
 
 
 class GlobalFit:
@@ -48,15 +52,18 @@ class GlobalFit:
         self._rest = replace(scene.problem, snapshot=rest)
 
     def maps(self, guide: Tensor) -> Tensor:
-        soft = blur(guide, self._softness)
-        grey, soft_grey = guide.mean(1, keepdim=True), soft.mean(1, keepdim=True)
-        contrast = (grey - soft_grey) / (soft_grey.clamp(min=0) + _DARK)
-        maps = [self._colours * (1 + contrast), guide - soft, soft]
+        grey = guide.mean(1, keepdim=True)
         # The finest detail is a map of its own, for a guide that is sharper, softer or noisy.
-        maps.append(grey - blur(grey, 0.7))
+        maps = [self._plain_maps(guide), grey - blur(grey, 0.7)]
         if guide.shape[1] == 1:
             maps.append(self._colours[:, :4])
         return torch.cat(maps, 1)
+
+    def _plain_maps(self, guide: Tensor) -> Tensor:
+        soft = blur(guide, self._softness)
+        grey, soft_grey = guide.mean(1, keepdim=True), soft.mean(1, keepdim=True)
+        contrast = (grey - soft_grey) / (soft_grey.clamp(min=0) + _DARK)
+        return torch.cat([self._colours * (1 + contrast), guide - soft, soft], 1)
 
     def spectra(self, maps: Tensor) -> Tensor:
         maps, weights = maps * self._trust, self._scene.weights
@@ -64,6 +71,14 @@ class GlobalFit:
 
     def cube(self, maps: Tensor, spectra: Tensor, trust: Tensor) -> Tensor:
         return mix(spectra, maps).lerp_(self._scene.cube, 1 - trust)
+
+    def miss(self, guide: Tensor) -> float:
+        """How far from the snapshot the fit stays, with the guide's detail taken as it is."""
+        maps = self._plain_maps(guide * unit_scale(guide, self._trust))
+        cube = self.cube(maps, self.spectra(maps), self._trust)
+        return float(
+            mask_pattern(self._scene.problem.residual(cube) * self._scene.weights).abs().sum()
+        )
 
 
 def mask_pattern(residual: Tensor) -> Tensor:
@@ -153,6 +168,22 @@ def fit_locally(
         _LOCAL_ROUNDS,
     )
     return mix(spectra, scale * change).add_(cube)
+
+
+def brightened(cube: Tensor, guide: Tensor, trust: Tensor) -> Tensor:
+    """Scale each spectrum toward the guide's brightness, where that differs by more than noise.
+
+    The fits heed the snapshot alone, and so stray in what the guide has measured directly.
+    """
+    maps, grey = principal_maps(cube, _SPECTRA), guide.mean(1, keepdim=True)
+    response = regression(*((each * trust)[0, :, ::3, ::3].flatten(1) for each in (grey, maps)))
+    seen, shape = mix(response, maps), cube.clamp(min=0).add_(_DIM)
+    miss = (grey - seen) * trust
+    power = blur(miss.square(), 2)
+    noise = (power.pow(0.25).sum() / (trust.sum() + 1e-6)) ** 4
+    miss *= (1 - noise / (power + 1e-30)).clamp(min=0)
+    scale = _BRIGHTENED * (cube.mean() / (seen.mean() + 1e-30)).clamp(min=0)
+    return cube.addcmul(shape, scale * miss / shape.mean(1, keepdim=True))
 
 
 def _unseen_spectra(cube: Tensor, guide: Tensor) -> Tensor:

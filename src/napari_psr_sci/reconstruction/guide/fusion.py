@@ -8,7 +8,8 @@ import torch
 from torch import Tensor
 
 from napari_psr_sci.reconstruction.guide.filters import blur, grown, ramp
-from napari_psr_sci.reconstruction.guide.fitting import GlobalFit, fit_locally, refit
+from napari_psr_sci.reconstruction.guide.fitting import GlobalFit, brightened, fit_locally, refit
+from napari_psr_sci.reconstruction.guide.focusing import focused
 from napari_psr_sci.reconstruction.guide.judging import (
     error_variance,
     held_out_residual,
@@ -32,11 +33,16 @@ class Fused:
     std: Tensor
     share: Tensor
     """``(1, 1, H, W)``: the guide's part in each pixel. At 0 the unguided cube stands."""
+    blur: float
+    """The guide's, relative to the scene's, as in `Focused`."""
 
 
 def fuse(scene: Unguided, guide: Tensor, usable: Tensor) -> Fused:
     """`guide` is ``(1, C, H, W)`` light, and `usable` is 1 where that is known."""
     seen, grey = screened(scene, guide, usable), guide.shape[1] == 1
+    focus = focused(scene, seen, usable)
+    if focus.blur:
+        seen = screened(scene, focus.guide, usable)
     fit = GlobalFit(scene, usable * (1 - seen.doubt), grey)
     maps = fit.maps(seen.trusted(usable))
     spectra = fit.spectra(maps)
@@ -51,10 +57,10 @@ def fuse(scene: Unguided, guide: Tensor, usable: Tensor) -> Fused:
     cube = fit_locally(scene, cube, guide, trust, shown)
 
     residual = held_out_residual(scene, cube, shown)
-    variance = error_variance(scene, cube, residual, grey)
+    variance = error_variance(scene, cube, residual, grey, focus.lost)
     ours, theirs = blur(torch.cat([variance.mean(1, True), scene.error**2], 1), 3).split(1, 1)
-    kept = 1 - torch.maximum(
-        ramp(refuted(scene, cube, residual), *_REFUTED), ramp(ours / (theirs + 1e-12), *_WORSE)
-    )
+    false = ramp(refuted(scene, cube, residual), *_REFUTED)
+    kept = 1 - torch.maximum(false, ramp(ours / (theirs + 1e-12), *_WORSE))
+    cube = brightened(torch.lerp(scene.cube, cube, kept), guide, trust * (1 - false))
     variance = torch.lerp(scene.std.square(), variance, kept * trust)
-    return Fused(torch.lerp(scene.cube, cube, kept), variance.sqrt_(), kept * trust)
+    return Fused(cube, variance.sqrt_(), kept * trust, focus.blur)

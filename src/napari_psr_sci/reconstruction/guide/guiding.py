@@ -28,7 +28,7 @@ FUSING = "Adding the guide's detail"
 _STRIP_VALUES = 7.5e6
 """Arrays past 32 MB are mapped afresh each time, which costs more than the strips' overlap."""
 _ALIGNING_SHARE = 0.7
-_LEAST_GAIN = 0.2
+_LEAST_GAIN = 0.4
 """In dB. A guide that promises less is left out."""
 
 
@@ -67,17 +67,17 @@ def with_guide(
     picture, problem = read_guide(guide), problem.with_mask(_mask(solution, problem))
     canvas = Canvas(prepared, window, problem, solution)
     placing = place(canvas, picture, placement, guess)
-    found = yield from relay(placing, lambda event: event.within(0, _ALIGNING_SHARE))
-    if found is None:
+    placed = yield from relay(placing, lambda event: event.within(0, _ALIGNING_SHARE))
+    if placed is None:
         return _left_out(
             solution,
             picture,
             "it could not be aligned with the snapshot. Check that it shows the same scene, "
             "with 0.5 to 4 of its pixels to the cube's one",
         )
-    light, usable = canvas.light(picture, found)
+    found, light, usable = placed.placement, placed.light, placed.usable
     fusing = _in_strips(problem, solution, light, usable)
-    guided, share = yield from relay(fusing, lambda event: event.within(_ALIGNING_SHARE, 1))
+    guided, share, blur = yield from relay(fusing, lambda event: event.within(_ALIGNING_SHARE, 1))
 
     def export(tensor: Tensor | None) -> Floats:
         assert tensor is not None
@@ -94,12 +94,17 @@ def with_guide(
         )
     shares = export(share)[0]
     power = export(mean_square(guided.cube)).mean() + 1e-30
+    # The gamma is only what fits best, which in a scene of little contrast may be any.
+    pose = str(found).partition(", gamma")[0]
     report = [
-        f"{'Placed the guide as stored' if found is placement else 'Aligned the guide'}: {found}.",
+        f"{'Placed the guide as stored' if found is placement else 'Aligned the guide'}: {pose}.",
         f"The guide sharpened {np.mean(shares > 0.5):.0%} of the scene. By held-out pixels, the "
         f"expected error fell from {(before / power) ** 0.5:.1%} to {(after / power) ** 0.5:.1%} "
         f"of the cube's RMS, a gain of {gain:.1f} dB.",
     ]
+    if blur:
+        sharpness = "blurred" if blur > 0 else "sharper"
+        report.insert(1, f"Allowed for a guide that is {sharpness} by about {abs(blur):.1f} px.")
     if placement and found is not placement:
         report.insert(0, "The guide's stored placement does not fit this snapshot.")
     aligned = export(torch.where(usable > 0, light, torch.nan))
@@ -117,13 +122,14 @@ def _left_out(solution: Solution, picture: Picture, why: str) -> Guided:
 
 def _in_strips(
     problem: Problem, solution: Solution, light: Tensor, usable: Tensor
-) -> Job[tuple[Solution, Tensor]]:
-    """The guided solution, and the guide's share in each pixel."""
+) -> Job[tuple[Solution, Tensor, float]]:
+    """The guided solution, the guide's share in each pixel, and its relative blur."""
     assert solution.interval is not None
     assert solution.uncertainty is not None
     bands, height, width = solution.cube.shape[1:]
     strips, mosaic = cut(height, width, int(_STRIP_VALUES / (bands * width))), Mosaic(height, width)
     whole = solution.cube, solution.interval, solution.uncertainty, light, usable
+    blurs = []
     for index, strip in enumerate(strips):
         yield Progress(index / len(strips), FUSING)
         part = problem.rows(strip.rows)
@@ -132,6 +138,7 @@ def _in_strips(
         )
         scene = Unguided(part, cube, interval / BAND_FACTOR)
         fused = fuse(scene, guide, known)
+        blurs.append(fused.blur)
         # The error map keeps its relation to the band.
         error = error * (mean_square(fused.std).sqrt() + 1e-12) / (scene.error + 1e-12)
         residual = part.residual(fused.cube)[None]
@@ -148,4 +155,4 @@ def _in_strips(
         interval=joined.interval,
         residual=joined.residual,
     )
-    return guided, joined.prediction
+    return guided, joined.prediction, float(np.median(blurs))

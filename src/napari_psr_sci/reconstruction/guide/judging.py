@@ -12,10 +12,12 @@ from napari_psr_sci.reconstruction.guide.scene import Unguided, mean_square, spr
 _HIDDEN_ROWS = 7
 """One row in so many is held out."""
 _WINDOW = 2.5
-_UNSEEN = 1.2
+_UNSEEN = 1.3
 """The squared error over what held-out pixels show of it: they miss what hangs together."""
-_INHERITED = {True: 0.1, False: 0.015}
+_INHERITED = {True: 0.1, False: 0.008}
 """The unguided squared error's share that comes with its colours, by whether the guide is grey."""
+_BORROWED = 1.2
+"""The same for a blurred guide, over the square of the share that it has lost."""
 
 
 def shown_pixels(scene: Unguided) -> Tensor:
@@ -60,8 +62,13 @@ def refuted(scene: Unguided, cube: Tensor, residual: Tensor) -> Tensor:
     return (found / (possible + 1e-12)).clamp(0, 1)
 
 
-def error_variance(scene: Unguided, cube: Tensor, residual: Tensor, grey: bool) -> Tensor:
-    """The variance of each value of a guided cube, at the level of its held-out `residual`."""
+def error_variance(
+    scene: Unguided, cube: Tensor, residual: Tensor, grey: bool, lost: float
+) -> Tensor:
+    """The variance of each value of a guided cube, at the level of its held-out `residual`.
+
+    The `lost` share of a blurred guide came from the unguided cube, and leaves no residual.
+    """
     problem, operator = scene.problem, scene.problem.operator
     apart = blur(mean_square(scene.cube - cube), 1.5) + 1e-12
     pattern = scene.std * apart.sqrt()
@@ -71,4 +78,5 @@ def error_variance(scene: Unguided, cube: Tensor, residual: Tensor, grey: bool) 
     sums = blur(torch.cat([residual.square(), noise, expected])[None] * weights, 3)[0]
     seen, noise, expected = spread(operator, sums).mean(1)[:, None, None]
     level = torch.maximum(seen - noise, 0.05 * seen) / (expected + 1e-12)
-    return (pattern * (_UNSEEN * level)).addcmul_(scene.std, scene.std, value=_INHERITED[grey])
+    inherited = _INHERITED[grey] + _BORROWED * lost**2
+    return (pattern * (_UNSEEN * level)).addcmul_(scene.std, scene.std, value=inherited)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from functools import cached_property
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
@@ -16,7 +16,12 @@ from napari_psr_sci.method.problem import Problem
 from napari_psr_sci.method.solution import Solution
 from napari_psr_sci.progress import Job, relay
 from napari_psr_sci.reconstruction.guide.picture import Picture
-from napari_psr_sci.reconstruction.guide.polishing import polish, telling_rows
+from napari_psr_sci.reconstruction.guide.polishing import (
+    is_linear,
+    plain_curve,
+    polish,
+    telling_rows,
+)
 from napari_psr_sci.reconstruction.guide.resampling import Resampler, moved, scale_of, within
 from napari_psr_sci.reconstruction.guide.scene import BAND_FACTOR, Unguided, principal_maps
 from napari_psr_sci.reconstruction.guide.search import AGREED, Matcher
@@ -25,6 +30,15 @@ from napari_psr_sci.reconstruction.window import Window
 _MAPS = 3
 _STILL = 0.3
 """In the cube's pixels: a stored placement that seems to be further off is found anew."""
+
+
+@dataclass(frozen=True, eq=False)
+class Placed:
+    placement: GuidePlacement
+    light: Tensor
+    """``(1, C, H, W)``, padded as the cube is."""
+    usable: Tensor
+    """1 where that is known and not saturated."""
 
 
 class Canvas:
@@ -41,10 +55,7 @@ class Canvas:
         down, across = places[:, 1, 0] - corner, places[:, 0, 1] - corner
         self.to_scene = as_affine(np.column_stack([down, across, corner]))
         """Takes them to the pixels of the user's whole scene."""
-
-    @cached_property
-    def maps(self) -> Floats:
-        return principal_maps(self._problem.unpadded(self._solution.cube), _MAPS)[0].numpy()
+        self.maps: Floats = principal_maps(problem.unpadded(solution.cube), _MAPS)[0].numpy()
 
     def transform(self, guide_to_scene: Array) -> Floats:
         return np.linalg.inv(as_affine(guide_to_scene)) @ self.to_scene
@@ -67,14 +78,14 @@ class Canvas:
         )
         return Unguided(part, cube, interval / BAND_FACTOR), np.array(points, float)
 
-    def light(self, picture: Picture, placement: GuidePlacement) -> tuple[Tensor, Tensor]:
-        """The guide's ``(1, C, H, W)`` light, and 1 where that is usable, padded as the cube is."""
+    def placed(self, picture: Picture, placement: GuidePlacement) -> Placed:
         transform = self.transform(placement.affine)
         points = moved(transform, np.indices(self._problem.size))
         resampler = Resampler(picture, points, scale_of(transform), placement.tone)
         height, width = np.subtract(self._solution.cube.shape[2:], self._problem.size).tolist()
         light, usable = resampler.values(points), resampler.usable(points)[None]
-        return (
+        return Placed(
+            placement,
             F.pad(torch.tensor(light)[None], (0, width, 0, height), mode="replicate"),
             F.pad(torch.tensor(usable)[None].float(), (0, width, 0, height)),
         )
@@ -82,17 +93,31 @@ class Canvas:
 
 def place(
     canvas: Canvas, picture: Picture, stored: GuidePlacement | None, guess: Array | None
-) -> Job[GuidePlacement | None]:
+) -> Job[Placed | None]:
     """The `stored` placement if it still fits, or a new one. None if the guide fits nowhere."""
-    start = None if guess is None else canvas.transform(guess)
     matcher = Matcher(canvas.maps, picture.values.mean(0))
-    if stored:
-        start = canvas.transform(stored.affine)
-        if matcher.fits(start, _STILL):
-            return stored
-    pose = yield from relay(matcher.find(start), lambda event: event.within(0, 0.5))
-    if pose.agreement < AGREED:
-        return None
-    polishing = polish(*canvas.sample(picture, pose.transform), picture, pose.transform)
+    known = stored.affine if stored else guess
+    transform = None if known is None else canvas.transform(known)
+    if stored and transform is not None and matcher.fits(transform, _STILL):
+        placed = canvas.placed(picture, stored)
+        if _tone_fits(canvas, picture, placed):
+            return placed
+    else:
+        pose = yield from relay(matcher.find(transform), lambda event: event.within(0, 0.5))
+        if pose.agreement < AGREED:
+            return None
+        transform = pose.transform
+    polishing = polish(*canvas.sample(picture, transform), picture, transform)
     transform, tone = yield from relay(polishing, lambda event: event.within(0.5, 1))
-    return GuidePlacement.of(canvas.to_scene @ np.linalg.inv(transform), tone)
+    found = GuidePlacement.of(canvas.to_scene @ np.linalg.inv(transform), tone)
+    return canvas.placed(picture, found)
+
+
+def _tone_fits(canvas: Canvas, picture: Picture, placed: Placed) -> bool:
+    """A stored curve may have come from a scene of too little contrast to settle it."""
+    stored, tensors = placed.placement, [placed.usable, placed.light]
+    if (plain := plain_curve(stored.tone)) != stored.tone:
+        tensors.append(canvas.placed(picture, replace(stored, tone=plain)).light)
+    scene, points = canvas.sample(picture, canvas.transform(stored.affine))
+    rows = torch.tensor(points[0, :, 0]).long()
+    return is_linear(scene, *(each[:, :, rows] for each in tensors))

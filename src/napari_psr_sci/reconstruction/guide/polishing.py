@@ -30,8 +30,14 @@ _EVIDENCE = 10_000
 _ACROSS = 5
 """The shift along the dispersion, which the spectra partly follow."""
 _SETTLED = 0.03
-_PLAINER = 1.06
-"""A bent curve also hides a guide's noise, so a plain one that misses so much more is kept."""
+_REBENT = 0.1
+"""A smaller step of the tone keeps the derivatives that need a fit of their own."""
+_LINEAR, _PLAINER = 1.15, 1.06
+"""A bent curve also hides a guide's noise, so a linear or plain one may miss so much more."""
+_USUAL = 2.2
+"""Of photographs. A scene of little contrast cannot tell it from the gammas near it."""
+_POWERS, _STRAIGHTER = (0.75, 1.33), 0.95
+"""A stored tone curve is wrong if another leaves under this share of its miss."""
 
 
 def telling_rows(light: Array) -> Array:
@@ -85,16 +91,17 @@ def polish(
     fit = GlobalFit(scene, trust, len(values) == 1)
     by = start
     miss, spectra = misses(values, by)
+    slopes, step = np.empty((len(_PROBES), len(miss))), np.ones_like(by)
     for done in range(_ROUNDS):
-        slopes = []
-        for index, probe in enumerate(np.diag(_PROBES)):
+        count = len(_PROBES) if np.abs(step[_GEOMETRY:]).max() > _REBENT else _ACROSS
+        for index, probe in enumerate(np.diag(_PROBES)[:count]):
             yield Progress((done + index / len(_PROBES)) / _ROUNDS, ALIGNING)
             if index < _GEOMETRY:
                 near = resampler.values(moved(place(by + probe), points))
-                slopes.append(misses(near, by, None if index == _ACROSS else spectra)[0] - miss)
+                slopes[index] = misses(near, by, None if index == _ACROSS else spectra)[0] - miss
             else:
-                slopes.append(misses(values, by + probe)[0] - miss)
-        jacobian, power = np.array(slopes) / _PROBES[:, None], np.square(miss).mean() + 1e-20
+                slopes[index] = misses(values, by + probe)[0] - miss
+        jacobian, power = slopes / _PROBES[:, None], np.square(miss).mean() + 1e-20
         weighted = jacobian / (1 + np.square(miss) / (4 * power))
         prior = power * len(miss) / _EVIDENCE / _SPREADS**2
         step = np.linalg.solve(
@@ -107,11 +114,23 @@ def polish(
         by, values, miss, spectra = by + step, tried, new_miss, new_spectra
         if np.abs(step).max() < _SETTLED:
             break
-    for gamma in (1.0, tone(by).mid_gamma):
+    for gamma, leeway in ((1, _LINEAR), (_USUAL, _PLAINER), (tone(by).mid_gamma, _PLAINER)):
         plain = np.r_[by[:_GEOMETRY], np.log(max(gamma, 0.1)), 0, 0, 0]
-        if np.abs(misses(values, plain)[0]).sum() <= _PLAINER * np.abs(miss).sum():
+        if np.abs(misses(values, plain)[0]).sum() <= leeway * np.abs(miss).sum():
             return place(plain), tone(plain)
     return place(by), tone(by)
+
+
+def plain_curve(tone: ToneCurve) -> ToneCurve:
+    """The nearer of the two that most cameras have."""
+    return ToneCurve(tone.white, 1.0 if tone.mid_gamma < _USUAL**0.5 else _USUAL)
+
+
+def is_linear(scene: Unguided, usable: Tensor, light: Tensor, *rivals: Tensor) -> bool:
+    """Whether a guide's `light` explains the snapshot about as well as its powers and `rivals`."""
+    fit = GlobalFit(scene, usable, light.shape[1] == 1)
+    powers = (light.abs().pow(power).copysign(light) for power in _POWERS)
+    return min(map(fit.miss, (*powers, *rivals))) >= _STRAIGHTER * fit.miss(light)
 
 
 def _first_gamma(scene: Unguided, values: Floats, usable: Tensor) -> float:

@@ -52,6 +52,11 @@ def mean_square(cube: Tensor) -> Tensor:
     return cube.square().mean(1, keepdim=True)
 
 
+def unit_scale(guide: Tensor, usable: Tensor) -> Tensor:
+    """The factor that gives a guide an RMS of 1 where it is usable."""
+    return ((mean_square(guide) * usable).sum() / (usable.sum() + 1e-6) + 1e-30).rsqrt()
+
+
 def principal_spectra(values: Tensor, count: int) -> tuple[Tensor, Tensor]:
     """The strongest powers and ``(B, count)`` unit spectra of ``(B, n)`` values."""
     powers, spectra = torch.linalg.eigh((values @ values.T).cpu().double() / values.shape[1])

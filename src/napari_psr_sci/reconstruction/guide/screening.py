@@ -10,7 +10,7 @@ from torch import Tensor
 
 from napari_psr_sci.method.problem import mix
 from napari_psr_sci.reconstruction.guide.filters import blur, enlarged, grown, ramp
-from napari_psr_sci.reconstruction.guide.scene import Unguided, mean_square, regression
+from napari_psr_sci.reconstruction.guide.scene import Unguided, mean_square, regression, unit_scale
 
 _ROUNDS = 3
 _OUTLYING = (5.0, 7.0)
@@ -35,7 +35,7 @@ class Screened:
 
 
 def screened(scene: Unguided, guide: Tensor, usable: Tensor) -> Screened:
-    scale = ((mean_square(guide) * usable).sum() / (usable.sum() + 1e-6) + 1e-30).rsqrt()
+    scale = unit_scale(guide, usable)
     guide = guide * scale
     maps = torch.cat([scene.maps, torch.ones_like(usable)], 1)
     covered = _softened(usable)
