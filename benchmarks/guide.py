@@ -5,54 +5,19 @@ python benchmarks/guide.py [accuracy | faults | speed]...
 
 import sys
 import time
+from dataclasses import replace
+from functools import partial
 
 import numpy as np
-import torch
 import validation
 from scipy import ndimage
 from validation import SCENES, heading, psnr, row
 
 import napari_psr_sci as psr
-from napari_psr_sci.method.problem import Problem
-from napari_psr_sci.models.families import find_model
-from napari_psr_sci.physics.device import Device
-from napari_psr_sci.progress import finish
-from napari_psr_sci.reconstruction import pipeline
-from napari_psr_sci.reconstruction.guide import simulate_guide, with_guide
-from napari_psr_sci.reconstruction.strips import solve_in_strips
-from napari_psr_sci.reconstruction.window import Window
+from napari_psr_sci.reconstruction.guide import simulate_guide
 
-
-class Solved:
-    """A capture, solved once, to try any number of guides on."""
-
-    def __init__(self, capture, region=None, **options):
-        settings = psr.Settings(model=validation.MODEL, **options)
-        device, family = Device.named(settings.device), find_model(settings.model)
-        self.prepared = prepared = finish(pipeline.calibrate(capture, settings))
-        self.window = window = Window(prepared.measurement, prepared.geometry, region)
-
-        def problem_of(measurement):
-            return Problem.from_measurement(
-                measurement, prepared.noise, family.networks(device).device
-            )
-
-        def sample(rows):
-            return problem_of(window.measurement.brightest_rows(rows))
-
-        self.problem = problem_of(window.measurement)
-        solver = family.solver(settings, device, self.problem, prepared.unit)
-        self.solution = finish(solve_in_strips(solver, self.problem, sample, 0, None))
-
-    def guided(self, guide, **given):
-        known = self.prepared, self.window, self.problem, self.solution
-        return finish(with_guide(guide, *known, **given))
-
-    def export(self, tensor):
-        return self.window.export(tensor[0].numpy(), self.problem.unit * self.prepared.unit)
-
-    def coverage(self, solution, truth):
-        return np.mean(abs(self.export(solution.cube) - truth) <= self.export(solution.interval))
+SIDES = 4, 16, 48
+reconstruct = partial(psr.reconstruct, model=validation.MODEL)
 
 
 def photo(cube):
@@ -85,6 +50,12 @@ def vignetted(picture):
     return picture * (1 - 0.2 * radius**2)[..., None]
 
 
+def defocused(picture, sigma):
+    """A lens blurs the light, and not the sensor's noise, so that is added again."""
+    noise = np.random.default_rng(1).normal(0, 0.01 * np.sqrt(np.mean(picture**2)), picture.shape)
+    return ndimage.gaussian_filter(picture, (sigma, sigma, 0)) + noise
+
+
 GUIDES = {"grey": lambda cube: simulate_guide(cube, "grey"), "RGB": simulate_guide, "photo": photo}
 FAULTS = {
     "dust": lambda rgb: spotted(rgb, lambda values: 0.4 * values),
@@ -93,55 +64,65 @@ FAULTS = {
     "a tenth of it saturated": lambda rgb: np.minimum(rgb, np.quantile(rgb.max(2), 0.9)),
     "vignetting": vignetted,
     "10% noise": lambda rgb: rgb + np.random.default_rng(1).normal(0, 0.1 * rgb.mean(), rgb.shape),
-    "blurred by 2 px": lambda rgb: ndimage.gaussian_filter(rgb, (2, 2, 0)),
+    "blurred by 1 px": partial(defocused, sigma=1),
+    "blurred by 2 px": partial(defocused, sigma=2),
     "half the size": lambda rgb: rgb.reshape(128, 2, 128, 2, 3).mean((1, 3)),
     "a quarter of the field": lambda rgb: rgb[60:188, 50:178],
     "mirrored, turned by 125°": lambda rgb: ndimage.rotate(rgb[::-1], 125, mode="reflect"),
 }
 
 
-def accuracy(guides=GUIDES, title="PSNR in dB"):
-    scores, covered = ({name: [] for name in ("no guide", *guides)} for _ in range(2))
-    for scene in SCENES:
+def regions_held(result, truth, side):
+    """How often, in %, the 90% band of a random square holds its true mean spectrum."""
+    error, held = result.cube - truth, []
+    for y, x in np.random.default_rng(0).integers(0, 256 - side, (200, 2)).tolist():
+        band = psr.region_error(result.interval, psr.Region(y, x, y + side, x + side)).spectrum
+        held.append(abs(error[:, y : y + side, x : x + side].mean((1, 2))) <= band)
+    return 100 * np.mean(held)
+
+
+def measure(guides, scenes, sides=()):
+    titles = ["PSNR in dB", "values held, %", *(f"{side} px squares held, %" for side in sides)]
+    figures = {name: [] for name in ("no guide", *guides)}
+    for scene in scenes:
         truth = validation.cube(scene)
-        solved = Solved(psr.simulate(truth, validation.mask()))
-        for name in scores:
-            guide = guides.get(name)
-            solution = solved.guided(guide(truth)).solution if guide else solved.solution
-            scores[name].append(psnr(solved.export(solution.cube), truth))
-            covered[name].append(100 * solved.coverage(solution, truth))
-    for label, table, form in ((title, scores, ".1f"), ("within the 90% band, %", covered, ".0f")):
-        heading(label)
-        for name, values in table.items():
-            row(name, values, form)
+        capture = psr.simulate(truth, validation.mask())
+        for name, values in figures.items():
+            result = reconstruct(capture, guide=guides[name](truth) if name in guides else None)
+            held = 100 * np.mean(abs(result.cube - truth) <= result.interval)
+            squares = [regions_held(result, truth, side) for side in sides]
+            values.append([psnr(result.cube, truth), held, *squares])
+    for index, title in enumerate(titles):
+        heading(title, (*scenes, "mean"))
+        for name, values in figures.items():
+            row(name, [each[index] for each in values], ".0f" if index else ".1f")
+
+
+def accuracy():
+    measure(GUIDES, SCENES, SIDES)
 
 
 def faults():
     spoilt = {name: lambda cube, f=f: f(simulate_guide(cube)) for name, f in FAULTS.items()}
-    accuracy(spoilt, "PSNR in dB, RGB guide")
+    measure(spoilt, ("feathers", "bladder"))
 
 
 def speed():
-    def seconds(action):
-        start = time.perf_counter(), time.process_time()
-        result = action()
-        return (
-            result,
-            f"{time.perf_counter() - start[0]:.2f} ({time.process_time() - start[1]:.2f})",
-        )
+    def timed(*given, **options):
+        start = time.process_time()
+        return reconstruct(*given, **options), time.process_time() - start
 
-    heading("seconds (of CPU)", ("no guide", "a stored RGB guide adds", "with registration"))
+    reconstruct(psr.simulate(validation.cube("feathers")[:, :64, :64]))
+    heading("seconds of CPU", ("no guide", "a stored RGB guide", "with registration"))
     for side in (256, 660):
         cube = ndimage.zoom(validation.cube("feathers"), (1, side / 256, side / 256), order=1)
-        capture, guide = psr.simulate(cube), simulate_guide(cube)
-        solved = Solved(capture)
-        alone = seconds(lambda capture=capture: psr.reconstruct(capture))[1]
-        first, searching = seconds(lambda s=solved, g=guide: s.guided(g))
-        stored = seconds(lambda s=solved, g=guide, p=first.placement: s.guided(g, placement=p))[1]
-        print(f"| {side} x {side} | {alone} | {stored} | {searching} |")
+        capture = psr.simulate(cube, guide="rgb")
+        first, searching = timed(capture, guide=capture.guide)
+        placed = replace(capture.instrument, guide_placement=first.guide_placement)
+        stored = timed(replace(capture, instrument=placed), guide=capture.guide)[1]
+        row(f"{side} x {side}", [timed(capture)[1], stored, searching], ".1f", mean=False)
 
 
 if __name__ == "__main__":
-    with torch.no_grad():
-        for name in sys.argv[1:] or ("accuracy", "faults", "speed"):
-            {"accuracy": accuracy, "faults": faults, "speed": speed}[name]()
+    for name in sys.argv[1:] or ("accuracy", "faults", "speed"):
+        {"accuracy": accuracy, "faults": faults, "speed": speed}[name]()

@@ -61,6 +61,8 @@ def fuse(scene: Unguided, guide: Tensor, usable: Tensor) -> Fused:
     ours, theirs = blur(torch.cat([variance.mean(1, True), scene.error**2], 1), 3).split(1, 1)
     false = ramp(refuted(scene, cube, residual), *_REFUTED)
     kept = 1 - torch.maximum(false, ramp(ours / (theirs + 1e-12), *_WORSE))
-    cube = brightened(torch.lerp(scene.cube, cube, kept), guide, trust * (1 - false))
+    # This comes after the judge, since it undoes some of the fit to the snapshot.
+    sure = trust * (1 - torch.maximum(false, seen.oddness))
+    cube = brightened(torch.lerp(scene.cube, cube, kept), guide, sure)
     variance = torch.lerp(scene.std.square(), variance, kept * trust)
     return Fused(cube, variance.sqrt_(), kept * trust, focus.blur)

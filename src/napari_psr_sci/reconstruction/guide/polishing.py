@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from operator import itemgetter
+
 import numpy as np
 import torch
 import torch.nn.functional as F
@@ -32,10 +34,10 @@ _ACROSS = 5
 _SETTLED = 0.03
 _REBENT = 0.1
 """A smaller step of the tone keeps the derivatives that need a fit of their own."""
-_LINEAR, _PLAINER = 1.15, 1.06
-"""A bent curve also hides a guide's noise, so a linear or plain one may miss so much more."""
-_USUAL = 2.2
-"""Of photographs. A scene of little contrast cannot tell it from the gammas near it."""
+_USUAL = (1.0, 2.2)
+"""The gammas that most cameras have. A scene of little contrast cannot tell others from them."""
+_PLAINER = (1.13, 1.06)
+"""A bent curve also hides a guide's noise, so a usual gamma, or any, may miss so much more."""
 _POWERS, _STRAIGHTER = (0.75, 1.33), 0.95
 """A stored tone curve is wrong if another leaves under this share of its miss."""
 
@@ -114,21 +116,29 @@ def polish(
         by, values, miss, spectra = by + step, tried, new_miss, new_spectra
         if np.abs(step).max() < _SETTLED:
             break
-    for gamma, leeway in ((1, _LINEAR), (_USUAL, _PLAINER), (tone(by).mid_gamma, _PLAINER)):
+
+    def with_gamma(gamma: float) -> tuple[float, Floats]:
         plain = np.r_[by[:_GEOMETRY], np.log(max(gamma, 0.1)), 0, 0, 0]
-        if np.abs(misses(values, plain)[0]).sum() <= leeway * np.abs(miss).sum():
+        return np.abs(misses(values, plain)[0]).sum(), plain
+
+    usual = min(map(with_gamma, _USUAL), key=itemgetter(0))
+    for leeway, (total, plain) in zip(
+        _PLAINER, (usual, with_gamma(tone(by).mid_gamma)), strict=True
+    ):
+        if total <= leeway * np.abs(miss).sum():
             return place(plain), tone(plain)
     return place(by), tone(by)
 
 
 def plain_curve(tone: ToneCurve) -> ToneCurve:
     """The nearer of the two that most cameras have."""
-    return ToneCurve(tone.white, 1.0 if tone.mid_gamma < _USUAL**0.5 else _USUAL)
+    return ToneCurve(tone.white, min(_USUAL, key=lambda gamma: abs(gamma - tone.mid_gamma)))
 
 
 def is_linear(scene: Unguided, usable: Tensor, light: Tensor, *rivals: Tensor) -> bool:
     """Whether a guide's `light` explains the snapshot about as well as its powers and `rivals`."""
-    fit = GlobalFit(scene, usable, light.shape[1] == 1)
+    trust = usable * (1 - screened(scene, light, usable).doubt)
+    fit = GlobalFit(scene, trust, light.shape[1] == 1)
     powers = (light.abs().pow(power).copysign(light) for power in _POWERS)
     return min(map(fit.miss, (*powers, *rivals))) >= _STRAIGHTER * fit.miss(light)
 

@@ -15,6 +15,8 @@ from napari_psr_sci.reconstruction.guide.scene import Unguided, mean_square, reg
 _ROUNDS = 3
 _OUTLYING = (5.0, 7.0)
 """In typical misses: where a difference starts to count, and where it is in full doubt."""
+_ODD = (2.5, 4.0)
+"""The same for a difference that only the snapshot may let into the cube."""
 _SHADED = 0.6
 """Shading is corrected if that leaves less than this share of the miss."""
 
@@ -29,6 +31,8 @@ class Screened:
     """What the unguided cube would have its camera see."""
     doubt: Tensor
     """``(1, 1, H, W)``, 0 to 1. Either the guide is wrong there, or the cube has missed a thing."""
+    oddness: Tensor
+    """As `doubt`, but of smaller differences too."""
 
     def trusted(self, trust: Tensor) -> Tensor:
         return torch.lerp(self.expected, self.guide, trust)
@@ -55,9 +59,11 @@ def screened(scene: Unguided, guide: Tensor, usable: Tensor) -> Screened:
         typical = _typical(miss, covered * brightness.clamp(max=1))
         miss = miss / typical
         weights = covered / leeway / (1 + (miss / 3) ** 2)
-    doubt = enlarged(grown(ramp(miss, *_OUTLYING) * (covered > 0.1), 1), 2)
+    doubt, oddness = (
+        enlarged(grown(ramp(miss, *levels) * (covered > 0.1), 1), 2) for levels in (_OUTLYING, _ODD)
+    )
     gain = enlarged(gain, 2)
-    return Screened(guide * gain, scale * gain, mix(response, maps), doubt)
+    return Screened(guide * gain, scale * gain, mix(response, maps), doubt, oddness)
 
 
 def _softened(images: Tensor) -> Tensor:
