@@ -119,6 +119,13 @@ class Settings:
         return _overridden(preset, vars(self))
 
 
+class StackSettings(Settings):
+    """For the frames of a stack. Training on each would more than double the time."""
+
+    def applied_to(self, preset: Preset) -> Preset:
+        return replace(super().applied_to(preset), training_steps=0)
+
+
 @dataclass(frozen=True)
 class Overrides:
     """The fields of `Settings` that a user gave. None leaves a profile's value, or the default."""

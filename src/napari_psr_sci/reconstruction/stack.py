@@ -27,7 +27,7 @@ from napari_psr_sci.reconstruction.guides import concerns_guide
 from napari_psr_sci.reconstruction.provenance import identify
 from napari_psr_sci.reconstruction.ranking import merit, shortlist
 from napari_psr_sci.reconstruction.stack_guides import StackGuides
-from napari_psr_sci.settings import Settings
+from napari_psr_sci.settings import Settings, StackSettings
 
 T = TypeVar("T", Prepared, Reconstruction)
 
@@ -84,6 +84,8 @@ def _run_frames(capture: Capture, settings: Settings, region: Region | None) -> 
     if capture.estimate:
         raise InputError("A given cube is refined against one snapshot, not a stack.")
     frames, count = capture.snapshot, len(capture.snapshot)
+    if count > 1:
+        settings = StackSettings(**vars(settings))
     guides = StackGuides(capture)
     job = _on_best_frame(
         capture, lambda index: whole_frame.run(guides.frame(capture, index), settings, region)
