@@ -183,12 +183,12 @@ def test_a_report_outlasts_buttons_and_their_errors(qtbot):
     assert (message.value, message.is_error) == ("Done.", False)
 
 
-def test_the_demo_leaves_the_picture_the_middle_of_a_small_window(viewer, qtbot):
+def test_the_demo_leaves_the_picture_half_of_a_small_window(viewer, qtbot):
     viewer.window.resize(1366, 768)
     open_demo("cells", viewer)
     qtbot.wait(200)
     canvas = viewer.window._qt_viewer.canvas.native
-    assert canvas.height() > 0.8 * 768
-    assert canvas.visibleRegion().boundingRect().width() > 0.45 * 1366
+    seen = canvas.visibleRegion().boundingRect()
+    assert seen.width() * seen.height() > 0.49 * 1366 * 768
     reconstruct, _ = viewer.window.dock_widgets.values()
     assert not reconstruct.run_button.native.visibleRegion().isEmpty()

@@ -24,7 +24,6 @@ from qtpy.QtWidgets import (
 from superqt import QCollapsible
 
 from napari_psr_sci.errors import InputError, explain
-from napari_psr_sci.plugin.docking import dock_spectrum as dock_spectrum
 
 if TYPE_CHECKING:
     from napari.components import ViewerModel

@@ -56,6 +56,16 @@ def show(viewer: ViewerModel, layer: LayerData, replacing: Image | None = None) 
     return added
 
 
+def show_all(viewer: ViewerModel, layers: list[LayerData]) -> None:
+    """Add layers and keep the selection, which spares napari a change of controls for each."""
+    viewer.layers._activate_on_insert = False
+    try:
+        for layer in layers:
+            show(viewer, layer)
+    finally:
+        viewer.layers._activate_on_insert = True
+
+
 def _is_drawn(layer: Layer) -> bool:
     return type(layer).__name__ in ("Points", "Shapes")
 
@@ -108,8 +118,8 @@ class BandFollower:
         """A cube from a file gets the layers that go with it, and one with units the scale bar."""
         path = layer.metadata.pop(OPENED, None)
         if cube := CubeLayer.of(layer, viewer):
-            for each in layers_beside(cube, path) if path else ():
-                show(viewer, each)
+            if path:
+                show_all(viewer, layers_beside(cube, path))
             show_scale_bar(viewer)
 
     def _on_layer_event(self, event: Any) -> None:

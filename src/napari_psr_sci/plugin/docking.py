@@ -14,7 +14,7 @@ PLUGIN = "napari-psr-sci"
 _LAYOUT_MS = 100
 _STACKED_FROM = 950
 """The window's height from which two widgets fit above each other."""
-_SHARE = 0.235
+_SHARE = 0.215
 """Of the window's width."""
 
 

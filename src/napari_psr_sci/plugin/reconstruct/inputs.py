@@ -16,12 +16,18 @@ from napari_psr_sci.core.instrument import Instrument
 from napari_psr_sci.core.layouts import find_layouts
 from napari_psr_sci.core.region import Region
 from napari_psr_sci.errors import InputError
+from napari_psr_sci.plugin.controls import is_image
 from napari_psr_sci.plugin.cube_layer import full_size, plane_to_world, sampling
 from napari_psr_sci.plugin.foreign import as_displayed
 from napari_psr_sci.plugin.layer_data import own_axes, record_of
 
 if TYPE_CHECKING:
-    from napari.layers import Image, Shapes
+    from napari.layers import Image, Layer, Shapes
+
+
+def could_be_frame(layer: Layer) -> bool:
+    """True of all images but the colour views of cubes."""
+    return is_image(layer) and record_of(layer.metadata).get("role") != "colour"
 
 
 def values_of(layer: Image) -> Array:

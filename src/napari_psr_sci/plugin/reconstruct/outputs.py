@@ -49,12 +49,22 @@ class Preview:
 
 
 class Outputs:
-    def __init__(self, viewer: ViewerModel, inputs: list[Image], region: Region | None) -> None:
-        """`inputs` are hidden while there is a result to see; the first is the snapshot."""
+    def __init__(
+        self,
+        viewer: ViewerModel,
+        inputs: list[Image],
+        region: Region | None,
+        origin: tuple[int, int] = (0, 0),
+    ) -> None:
+        """`inputs` are hidden while there is a result to see.
+
+        The first is the snapshot, and `origin` is the scene's corner in it.
+        """
         self._viewer = viewer
         self._hidden = [layer for layer in inputs if layer.visible]
         self._name = inputs[0].name.removesuffix(" meas") + (" region" if region else "")
-        self._place = plane_options(inputs[0], (region.top, region.left) if region else (0, 0))
+        top, left = (region.top, region.left) if region else (0, 0)
+        self._place = plane_options(inputs[0], (origin[0] + top, origin[1] + left))
         self._time_unit = time_unit(inputs[0].metadata, inputs[0].units)
         self._next_preview = 0.0
         self._cube: Image | None = None

@@ -125,6 +125,7 @@ class SettingsForm:
             self.black_level,
             self.device,
         ]
+        self.widgets = [self.quality, self.model, self.calibrate, *self.expert]
         for choice in (self.quality, self.model):
             choice.changed.connect(self._show_preset)
         self._show_preset()

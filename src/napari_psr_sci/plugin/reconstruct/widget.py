@@ -17,10 +17,10 @@ from napari_psr_sci.core.region import Region
 from napari_psr_sci.core.result import Reconstruction
 from napari_psr_sci.errors import InputError
 from napari_psr_sci.plugin import controls
-from napari_psr_sci.plugin.arrangement import plane_options
 from napari_psr_sci.plugin.controls import Choice, LayerChoice, Message, folded, form, is_image, row
 from napari_psr_sci.plugin.cube_layer import CubeLayer, could_be_cube
 from napari_psr_sci.plugin.display import attach
+from napari_psr_sci.plugin.docking import dock_spectrum
 from napari_psr_sci.plugin.instrument_form import GeometryForm
 from napari_psr_sci.plugin.layer_data import record_of
 from napari_psr_sci.plugin.reconstruct import inputs, profiles
@@ -42,15 +42,15 @@ class ReconstructWidget(Container[Any]):
         super().__init__(labels=False)
         self._viewer = viewer = attach(napari_viewer)
         self._outputs: Outputs | None = None
-        self.snapshot = LayerChoice(viewer, is_image, label="Snapshot")
-        self.mask = LayerChoice(viewer, is_image, label="Mask")
+        self.snapshot = LayerChoice(viewer, inputs.could_be_frame, label="Snapshot")
+        self.mask = LayerChoice(viewer, inputs.could_be_frame, label="Mask")
         self.region = LayerChoice(
             viewer, lambda layer: hasattr(layer, "nshapes"), "whole scene", label="Region",
             tooltip="For a quick look, reconstruct only the box round a Shapes layer's shapes.",
         )  # fmt: skip
         self.dark, self.flat = (
             LayerChoice(
-                viewer, is_image, "the folder's, if any", label=f"{name.title()} frame",
+                viewer, inputs.could_be_frame, "the folder's, if any", label=f"{name.title()} frame",
                 tooltip=f"With no layer chosen, a file named {name} beside the snapshot is used.",
             )
             for name in ("dark", "flat")
@@ -106,7 +106,7 @@ class ReconstructWidget(Container[Any]):
             folded("Expert settings", expert),
             folded("Batch", self.batch.widget),
         )
-        column.setMinimumWidth(290)
+        column.setMinimumWidth(275)
         self.native.layout().addWidget(self.warnings)
         self.native.layout().addWidget(column, stretch=1)
 
@@ -115,6 +115,11 @@ class ReconstructWidget(Container[Any]):
         self.batch.run_button.clicked.connect(lambda: column.ensureWidgetVisible(actions.native))
         for control in (self.snapshot, self.mask, *self.geometry.widgets):
             control.changed.connect(self._describe)
+        for control in (
+            self.snapshot, self.mask, self.ratio, self.region, self.dark, self.flat, self.refine,
+            self.extra, *self.geometry.widgets, *self.settings.widgets,
+        ):  # fmt: skip
+            control.changed.connect(self.runner.message.dismiss)
         self.mask.changed.connect(self._follow_profile)
         viewer.layers.events.inserted.connect(self._preselect, position="last")
         self._preselect()
@@ -144,7 +149,7 @@ class ReconstructWidget(Container[Any]):
             for layer in layers:
                 if layer.ndim > 2 and not record_of(layer.metadata):
                     layer.metadata["psr_sci_input"] = True
-            outputs, began = _PlacedOutputs(self._viewer, layers, region, origin), time.monotonic()
+            outputs, began = Outputs(self._viewer, layers, region, origin), time.monotonic()
             self.runner.start(
                 lambda: _job(capture, settings, region),
                 done=lambda made: self._finish(outputs, *made, time.monotonic() - began),
@@ -193,7 +198,7 @@ class ReconstructWidget(Container[Any]):
 
     def _preselect(self, event: Any = None) -> None:
         """Choose a newly opened pair. A loaded profile stays chosen for every snapshot it fits."""
-        images = [layer for layer in self._viewer.layers if is_image(layer)]
+        images = [layer for layer in self._viewer.layers if inputs.could_be_frame(layer)]
         pair = inputs.likeliest_pair(images)
         if pair is None or (event is not None and event.value not in pair):
             return
@@ -231,7 +236,7 @@ class ReconstructWidget(Container[Any]):
         self.warnings.follow_selection()
         done = f"Done in {seconds:.1f} s{', with the warnings above' * bool(result.warnings)}."
         self.runner.message.say("\n".join([done, *result.report]))
-        controls.dock_spectrum(self._viewer)
+        dock_spectrum(self._viewer)
 
     def _abandon(self, outputs: Outputs) -> None:
         message = self.runner.message
@@ -244,17 +249,6 @@ class ReconstructWidget(Container[Any]):
     def _add_extra(self) -> None:
         if self._outputs:
             self._outputs.add_extra(self.extra.value)
-
-
-class _PlacedOutputs(Outputs):
-    """They lie over the part of a whole frame that they were made from."""
-
-    def __init__(
-        self, viewer: ViewerModel, layers: list[Any], region: Region | None, origin: tuple[int, int]
-    ) -> None:
-        super().__init__(viewer, layers, region)
-        top, left = (region.top, region.left) if region else (0, 0)
-        self._place = plane_options(layers[0], (origin[0] + top, origin[1] + left))
 
 
 def _job(

@@ -70,7 +70,7 @@ class SpectraTable:
         self.scaling = Choice(choices=get_args(Scaling), tooltip="How the spectra are scaled.")
         self.white = TraceChoice(self, "white: none", tooltip="The spectrum to divide by.")
         self.reference = TraceChoice(
-            self, "compare with…", tooltip="Show each spectrum's correlation and angle to this one."
+            self, "compare to…", tooltip="Show each spectrum's correlation and angle to this one."
         )
         self.controls = form(row(self.scaling, self.white, self.reference), labels=False)
         self.white.hide()

@@ -177,7 +177,7 @@ class SpectrumWidget(QSplitter):  # type: ignore[misc]
             labels=False,
         )  # fmt: skip
         self.tabs = QTabWidget()
-        self.tabs.setStyleSheet("QTabBar::tab { padding: 3px 3px; min-width: 0; }")
+        self.tabs.setStyleSheet("QTabBar::tab { padding: 4px 3px; min-width: 0; font-size: 11px; }")
         self.tabs.addTab(
             _column(self.table.tree, self.table.controls.native, self._buttons.native), "Spectra"
         )
