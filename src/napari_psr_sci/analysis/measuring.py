@@ -13,6 +13,7 @@ from napari_psr_sci.analysis.regions import Colour, Roi, label_regions
 from napari_psr_sci.analysis.spectra import Spectrum, grouped_spectra
 from napari_psr_sci.core.arrays import Array, Floats, describe_shape
 from napari_psr_sci.core.cube import Cube
+from napari_psr_sci.core.error_samples import ErrorSamples
 from napari_psr_sci.errors import InputError
 
 
@@ -60,7 +61,10 @@ class Measured:
 
 
 def region_spectra(
-    cube: Cube, regions: Sequence[Roi] | Array, intervals: bool = True
+    cube: Cube,
+    regions: Sequence[Roi] | Array,
+    intervals: bool = True,
+    samples: ErrorSamples | None = None,
 ) -> list[Spectrum]:
     """Each region's mean spectrum. Missing values are left out.
 
@@ -72,6 +76,8 @@ def region_spectra(
         The regions, or a ``(y, x)`` image of labels.
     intervals : bool, optional
         Whether to work out the 90% bands, if the cube has them for its pixels.
+    samples : ErrorSamples, optional
+        Of this cube's error, from `sample_errors`, to give the bands in place of the fitted law.
 
     Returns
     -------
@@ -90,7 +96,7 @@ def region_spectra(
         for roi, mean, spread in zip(regions, *_means(frame, regions), strict=True):
             spectrum = Spectrum(roi.name, cube.wavelengths, mean, spread, quantity=cube.quantity)
             if intervals:
-                spectrum = replace(spectrum, interval=mean_interval(frame, roi))
+                spectrum = replace(spectrum, interval=mean_interval(frame, roi, samples))
             if cube.data.ndim == 4:
                 time = None if times is None else (float(times[index]), cube.time_unit)
                 spectrum = replace(spectrum, frame=index, time=time)
@@ -99,7 +105,11 @@ def region_spectra(
 
 
 def measure(
-    cube: Cube, regions: Sequence[Roi] | Array, *bands: str, spectra: Sequence[Spectrum] = ()
+    cube: Cube,
+    regions: Sequence[Roi] | Array,
+    *bands: str,
+    spectra: Sequence[Spectrum] = (),
+    samples: ErrorSamples | None = None,
 ) -> list[Measured]:
     """Bands, sums, ratios and abundances of each region's mean spectrum, against time.
 
@@ -113,6 +123,8 @@ def measure(
         Each is a band, a range or a ratio, as in `band_map`.
     spectra : sequence of Spectrum, optional
         The components to unmix the mean spectra into.
+    samples : ErrorSamples, optional
+        As in `region_spectra`.
 
     Returns
     -------
@@ -134,7 +146,7 @@ def measure(
         means = _means(frame, regions)[0]
         values[:, index] = [each.of(means.T[..., None])[:, 0] for each in measures]
         for number, (roi, mean) in enumerate(zip(regions, means, strict=True)):
-            if np.isfinite(mean).any() and (error := _error(frame, roi)):
+            if np.isfinite(mean).any() and (error := _error(frame, roi, samples)):
                 intervals[:, index, number] = [each.interval(mean, error) for each in measures]
     names, colours = [each.name for each in regions], [each.colour for each in regions]
     return [
@@ -146,22 +158,26 @@ def measure(
     ]  # fmt: skip
 
 
-def mean_interval(cube: Cube, roi: Roi) -> Floats | None:
+def mean_interval(cube: Cube, roi: Roi, samples: ErrorSamples | None = None) -> Floats | None:
     """Half the 90% band of a region's mean spectrum in one frame, if the cube has bands."""
     if cube.interval is not None and len(roi.pixels) == 1:
         return np.array(cube.interval[:, *np.unravel_index(roi.pixels[0], roi.plane)], float)
-    error = _error(cube, roi)
+    error = _error(cube, roi, samples)
     return error.spectrum if error else None
 
 
-def _error(cube: Cube, roi: Roi) -> RegionError | None:
+def _error(cube: Cube, roi: Roi, samples: ErrorSamples | None) -> RegionError | None:
     if cube.interval is None or not len(roi.pixels):
         return None
+    if samples and samples.errors.shape[1:] != cube.interval.shape:
+        raise InputError("The samples are of another cube.")
     y, x = np.unravel_index(roi.pixels, roi.plane)
-    crop = cube.interval[:, y.min() : y.max() + 1, x.min() : x.max() + 1]
+    rows, columns = slice(y.min(), y.max() + 1), slice(x.min(), x.max() + 1)
+    crop = cube.interval[:, rows, columns]
+    samples = samples and replace(samples, errors=samples.errors[..., rows, columns])
     inside = np.zeros(crop.shape[1:], bool)
     inside[y - y.min(), x - x.min()] = True
-    return region_error(crop, inside)
+    return region_error(crop, inside, samples)
 
 
 def _means(cube: Cube, regions: Sequence[Roi]) -> tuple[Floats, Floats]:

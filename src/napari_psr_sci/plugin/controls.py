@@ -29,6 +29,7 @@ if TYPE_CHECKING:
     from napari.components import ViewerModel
     from napari.layers import Layer
 
+TABLES = "Tables (*.csv *.tsv *.txt);;All files (*)"
 _ERROR_STYLE = "border-left: 3px solid #e5484d; padding-left: 5px;"
 
 

@@ -13,8 +13,9 @@ from napari_psr_sci import io
 from napari_psr_sci.analysis.spectra import Spectrum
 from napari_psr_sci.core.arrays import Array, Floats
 from napari_psr_sci.core.cube import SECONDS, VIEW, Cube, error_shapes, quantity_of
+from napari_psr_sci.core.error_samples import ErrorSamples
 from napari_psr_sci.errors import InputError
-from napari_psr_sci.plugin.layer_data import SHARED, band_axis, own_axes, record_of, stated
+from napari_psr_sci.plugin.layer_data import SAMPLES, SHARED, band_axis, own_axes, record_of, stated
 
 if TYPE_CHECKING:
     from napari.components import ViewerModel
@@ -160,6 +161,11 @@ class CubeLayer:
     @property
     def quantity(self) -> str:
         return quantity_of(self.provenance)
+
+    @property
+    def samples(self) -> ErrorSamples | None:
+        """Diffusion samples of its error, once they are drawn."""
+        return record_of(self.layer.metadata).get(SAMPLES)
 
     @property
     def slider(self) -> int:

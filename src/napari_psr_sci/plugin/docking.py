@@ -23,14 +23,19 @@ def dock_spectrum(viewer: ViewerModel, raised: bool = True) -> None:
 
     It comes to the front only once, so that the next run's report stays in sight.
     """
-    if not (window := getattr(viewer, "window", None)):
+    if not hasattr(viewer, "window"):
         return
-    widgets = window.dock_widgets.values()
-    widget = next((each for each in widgets if type(each).__name__ == "SpectrumWidget"), None)
+    widget = spectrum_widget(viewer)
     dock = _add(viewer) if widget is None else widget.parent()
     if raised and not dock.property("raised"):
         dock.setProperty("raised", True)
         QTimer.singleShot(0, dock.raise_)
+
+
+def spectrum_widget(viewer: ViewerModel) -> Any:
+    """The open one, or None."""
+    widgets = viewer.window.dock_widgets.values() if hasattr(viewer, "window") else ()
+    return next((each for each in widgets if type(each).__name__ == "SpectrumWidget"), None)
 
 
 def _add(viewer: Any) -> QDockWidget:
@@ -57,7 +62,7 @@ def _add(viewer: Any) -> QDockWidget:
             heights = [round(share * main.height()) for share in (0.37, 0.57)]
             main.resizeDocks([others[-1], dock], heights, Qt.Orientation.Vertical)
             main.layout().activate()
-        viewer.fit_to_view()
+        viewer.fit_to_view(layers=[each for each in viewer.layers if each.visible] or None)
 
     # Sizes hold only once the layout has settled.
     settled = QTimer(dock, singleShot=True)

@@ -27,6 +27,8 @@ OPENED = "psr_sci_opened"
 """The metadata key of a cube's file, until the layers that go with it have been added."""
 SHARED = "psr_sci_shared_slider"
 """The metadata key that marks a layer whose band slider is in nanometres."""
+DRAW_SAMPLES, SAMPLES = "sample_errors", "error_samples"
+"""The keys in a cube's record of the job that samples its errors, and then of the samples."""
 Role: TypeAlias = Literal["snapshot", "mask", "cube", "colour", "map", "labels"]
 LayerData: TypeAlias = tuple[Any, dict[str, Any], Literal["image", "labels", "points", "shapes"]]
 
@@ -55,6 +57,17 @@ def cube_image(
     layer = image(cube.data, name, "cube", record, **pixel_options(cube.pixel_size) | options)
     layer[1]["metadata"] |= {"wavelengths": cube.wavelengths, "band_axis": cube.data.ndim - 3}
     return layer
+
+
+def guide_image(data: Array, name: str, **options: Any) -> LayerData:
+    """A second camera's picture, with any channels last. Floats are taken to be linear."""
+    if data.ndim > 2 and data.shape[-1] == 3:
+        limits = (0, 255) if data.dtype == np.uint8 else contrast_limits(data)
+        gamma = 1 / 2.2 if data.dtype.kind == "f" else 1
+        return image(data, name, "colour", contrast_limits=limits, gamma=gamma, **options)
+    if data.ndim == 3 and data.shape[-1] < data.shape[0]:
+        data = np.moveaxis(data, -1, 0)
+    return image(data, name, "map", **options)
 
 
 def labels_of(source: Cube | Contents) -> dict[str, Any]:

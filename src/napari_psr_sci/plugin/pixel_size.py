@@ -10,6 +10,7 @@ import numpy as np
 from napari_psr_sci.errors import InputError
 from napari_psr_sci.plugin.cube_layer import CubeLayer, full_size, pixel_size, plane_to_world
 from napari_psr_sci.plugin.layer_data import FILE, RECORD, record_of
+from napari_psr_sci.plugin.overlay import LAID_ON, between, lay_on
 
 if TYPE_CHECKING:
     from napari.components import ViewerModel
@@ -35,14 +36,22 @@ def set_pixel_size(cube: CubeLayer, size: tuple[float, float] | None) -> None:
     """(y, x) in µm, or None for pixels. The layers that are laid over the cube stay so."""
     source = cube.layer
     growth = np.divide(size or (1, 1), np.abs(source.scale[-2:]))
-    for layer in [each for each in cube.viewer.layers if _goes_with(each, source)]:
+    moved = {each.unique_id: each for each in cube.viewer.layers if _goes_with(each, source)}
+    guides = [
+        (each, under, between(each, under))
+        for each in cube.viewer.layers
+        if (under := moved.get(each.metadata.get(LAID_ON))) is not None
+    ]
+    for layer in moved.values():
         layer.scale = [*layer.scale[:-2], *(layer.scale[-2:] * growth)]
         layer.translate = [*layer.translate[:-2], *(layer.translate[-2:] * growth)]
         layer.units = [*layer.units[:-2], *["µm" if size else "pixel"] * 2]
         for key in layer.metadata.keys() & {RECORD, FILE}:
             layer.metadata[key] = layer.metadata[key] | {"pixel_size": None}
+    for guide in guides:
+        lay_on(*guide)
     show_scale_bar(cube.viewer)
-    cube.viewer.fit_to_view()
+    cube.viewer.fit_to_view(layers=[source])
 
 
 def show_scale_bar(viewer: ViewerModel) -> None:

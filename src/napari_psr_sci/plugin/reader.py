@@ -18,6 +18,7 @@ from napari_psr_sci.plugin.layer_data import (
     LayerData,
     contrast_limits,
     cube_image,
+    guide_image,
     image,
     labels_of,
     pixel_options,
@@ -88,7 +89,9 @@ def _signature(path: Path) -> bytes:
 def _finds(contents: io.Contents) -> Iterator[tuple[io.Contents, io.Entry, str]]:
     """The arrays that are ours: by their names, or failing any such, by their shapes."""
     roles: dict[io.Entry, str] = {entry: entry.role for entry in contents.entries if entry.role}
-    unnamed = [entry for entry in contents.entries if entry.role is None]
+    guides = [e for e in contents.entries if e.key == "guide" and len(e.sides) > 1 and roles]
+    yield from ((contents, entry, "guide") for entry in guides)
+    unnamed = [entry for entry in contents.entries if entry.role is None and entry not in guides]
     if not roles and "mask" in contents.path.name.lower():
         roles = {entry: "mask" for entry in unnamed if entry.fits("mask")}
     elif not roles:
@@ -140,6 +143,8 @@ def _layer(contents: io.Contents, entry: io.Entry, role: str) -> LayerData:
     labels, options = labels_of(contents), pixel_options(contents.pixel_size)
     if contents.warnings:
         labels["provenance"] = contents.provenance | {"warnings": contents.warnings}
+    if role == "guide":
+        return guide_image(contents.array(entry), f"{io.stem(contents.path)} guide", **options)
     if role == "beside":
         return _companion(contents, entry, name, options)
     if role == "map":

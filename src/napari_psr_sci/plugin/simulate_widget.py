@@ -9,7 +9,6 @@ import numpy as np
 from magicgui.widgets import Container, FloatSpinBox, PushButton, SpinBox
 
 from napari_psr_sci import io
-from napari_psr_sci.core.arrays import Array
 from napari_psr_sci.core.capture import Capture
 from napari_psr_sci.core.cube import Cube
 from napari_psr_sci.core.wavelengths import resolve_wavelengths
@@ -21,7 +20,7 @@ from napari_psr_sci.plugin.controls import Choice, LayerChoice, form, is_image, 
 from napari_psr_sci.plugin.cube_layer import CubeLayer, could_be_cube
 from napari_psr_sci.plugin.display import attach, show
 from napari_psr_sci.plugin.instrument_form import GeometryForm
-from napari_psr_sci.plugin.layer_data import cube_image, image
+from napari_psr_sci.plugin.layer_data import LayerData, cube_image, guide_image, image
 from napari_psr_sci.plugin.reconstruct.inputs import instrument_of
 from napari_psr_sci.plugin.runner import Runner
 from napari_psr_sci.plugin.samples import frame_layers
@@ -52,11 +51,15 @@ class SimulateWidget(Container[Any]):
         )
         depths = [(f"{bits} bits", bits) for bits in (8, 10, 12, 14, 16)]
         self.bits = Choice(label="Bit depth", choices=[("unlimited", None), *depths])
+        self.guide = Choice(
+            label="Guide", choices=[("none", None), ("RGB", "rgb"), ("grey", "grey")],
+            tooltip="Also take a second camera's picture, with 1% noise.",
+        )  # fmt: skip
         self.seed = SpinBox(label="Seed", max=int(LIMITS["seed"][1]))
         self.run_button = PushButton(text="Simulate")
         self.runner = Runner(self.run_button)
         self.save_button = self.runner.message.button(
-            "Save capture", self._ask_to_save, "Snapshot, mask and ground truth in one MAT file."
+            "Save capture", self._ask_to_save, "Snapshot, mask, guide and truth in one MAT file."
         )
         self.rig_button = self.runner.message.button(
             "Simulate a rig's raw frames",
@@ -67,7 +70,7 @@ class SimulateWidget(Container[Any]):
         self._parts = [
             form(
                 self.cube, self.cube_wavelengths, self.mask, *self.geometry.widgets,
-                self.shot_noise, self.read_noise, self.bits, self.seed,
+                self.shot_noise, self.read_noise, self.bits, self.guide, self.seed,
             ),
             row(self.run_button, self.save_button),
             self.rig_button,
@@ -86,6 +89,7 @@ class SimulateWidget(Container[Any]):
                 "shot_noise": self.shot_noise.value / 100,
                 "read_noise": self.read_noise.value / 100,
                 "bits": self.bits.value,
+                "guide": self.guide.value,
                 "seed": self.seed.value,
             }
 
@@ -97,10 +101,20 @@ class SimulateWidget(Container[Any]):
             self.runner.call(work, lambda capture: self._show(capture, source.layer))
 
     def run_rig(self) -> None:
-        """The rig has its own mask, dispersion and sensor; it takes the direction and the seed."""
+        """The rig has its own mask, dispersion and sensor; it takes direction, guide and seed."""
         rig = DrawnRig(self.geometry.direction.value or "right", seed=self.seed.value)
-        cube = self._source()[1]
-        self.runner.call(lambda: rig.record(cube), self._show_frames)
+        cube, kind = self._source()[1], self.guide.value
+
+        def work() -> list[LayerData]:
+            layers = frame_layers(rig.record(cube))
+            if kind is None:
+                return layers
+            from napari_psr_sci.reconstruction.guide import simulate_guide
+
+            picture = simulate_guide(np.asarray(cube.data), kind, seed=rig.seed)
+            return [guide_image(picture, "guide", visible=False), *layers]
+
+        self.runner.call(work, self._show_frames)
 
     def _source(self) -> tuple[CubeLayer, Cube]:
         source = CubeLayer.needed(self.cube.value, self._viewer)
@@ -115,8 +129,8 @@ class SimulateWidget(Container[Any]):
         }
         return source, cube
 
-    def _show_frames(self, frames: dict[str, Array]) -> None:
-        for layer in frame_layers(frames):
+    def _show_frames(self, layers: list[LayerData]) -> None:
+        for layer in layers:
             show(self._viewer, layer)
         self.runner.message.say("The Calibrate widget takes it from here.")
 
@@ -129,6 +143,8 @@ class SimulateWidget(Container[Any]):
             name: getattr(instrument, name) for name in ("shifts", "direction", "wavelengths")
         }
         record = {"instrument": stated, "provenance": truth.provenance}
+        if capture.guide is not None:
+            show(self._viewer, guide_image(capture.guide, f"{source.name} guide", **place))
         for layer in (
             cube_image(truth, f"{source.name} truth", **place),
             image(instrument.mask, f"{source.name} mask", "mask", record, visible=False, **place),

@@ -29,6 +29,10 @@ class BatchPanel:
             FileEdit(label=label, mode=FileDialogMode.EXISTING_DIRECTORY)
             for label in ("Snapshots", "Cubes")
         )
+        self.guides = FileEdit(
+            label="Guides", mode=FileDialogMode.EXISTING_DIRECTORY,
+            tooltip="A folder of guide images, named as their snapshots are. Optional.",
+        )  # fmt: skip
         self.suffix = Choice(label="Format", choices=[".ome.tif", ".mat", ".hdr", ".npy"])
         self.chosen_mask = CheckBox(
             text="Use the mask chosen above", tooltip="Otherwise each file finds its own."
@@ -39,7 +43,7 @@ class BatchPanel:
         self.run_button = runner.message.button("Reconstruct the folder", self._run)
         runner.disables(self.run_button)
         self.widget = form(
-            form(self.source, self.target, self.suffix),
+            form(self.source, self.guides, self.target, self.suffix),
             self.chosen_mask,
             self.overwrite,
             self.run_button,
@@ -52,6 +56,8 @@ class BatchPanel:
         if not (source and target):
             raise InputError("Choose the folder of snapshots, and one for the cubes.")
         inputs, suffix, overwrite = self._stated(), self.suffix.value, self.overwrite.value
+        if guides := self.guides.line_edit.value.strip():
+            inputs = replace(inputs, guide=Path(guides).expanduser())
         if not self.chosen_mask.value:
             inputs = replace(inputs, mask=None)
         elif inputs.mask is None:

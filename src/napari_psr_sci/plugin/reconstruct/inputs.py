@@ -17,9 +17,10 @@ from napari_psr_sci.core.layouts import find_layouts
 from napari_psr_sci.core.region import Region
 from napari_psr_sci.errors import InputError
 from napari_psr_sci.plugin.controls import is_image
-from napari_psr_sci.plugin.cube_layer import full_size, plane_to_world, sampling
+from napari_psr_sci.plugin.cube_layer import full_size, sampling, time_unit
 from napari_psr_sci.plugin.foreign import as_displayed
 from napari_psr_sci.plugin.layer_data import own_axes, record_of
+from napari_psr_sci.plugin.overlay import between
 
 if TYPE_CHECKING:
     from napari.layers import Image, Layer, Shapes
@@ -56,8 +57,9 @@ def capture_of(snapshot: Image | None, mask: Image | None, **known: Any) -> Capt
     assert mask is not None
     size, time_step = sampling(snapshot.metadata, snapshot.scale, snapshot.units)
     capture = Capture(
-        values_of(snapshot), instrument, snapshot.name, mask.name, size, time_step=time_step
-    )
+        values_of(snapshot), instrument, snapshot.name, mask.name, size, time_step=time_step,
+        time_unit=time_unit(snapshot.metadata, snapshot.units).get("time_unit", "s"),
+    )  # fmt: skip
     file = record_of(snapshot.metadata).get("file") or snapshot.source.path
     return io.with_nearby_frames(capture, Path(file)) if file else capture
 
@@ -93,7 +95,9 @@ def likeliest_pair(layers: list[Image]) -> tuple[Image, Image] | None:
         return layers.index(pair[0]), named, -abs(layers.index(pair[0]) - layers.index(pair[1]))
 
     def may_be(layer: Image, role: str) -> bool:
-        return record_of(layer.metadata).get("role", role) == role and len(_shape(layer)) in (2, 3)
+        stated = record_of(layer.metadata).get("role", role)
+        guide = "guide" in layer.name.lower() and not record_of(layer.metadata)
+        return stated == role and not guide and len(_shape(layer)) in (2, 3)
 
     def fits(snapshot: Image, mask: Image) -> bool:
         first, second = _shape(snapshot), _shape(mask)
@@ -122,7 +126,7 @@ def region_of(
     chosen = [shapes.data[index][:, -2:] for index in shapes.selected_data or range(shapes.nshapes)]
     if not chosen:
         raise InputError(f"Draw the region in {shapes.name} first.")
-    matrix = np.linalg.inv(plane_to_world(snapshot)) @ plane_to_world(shapes)
+    matrix = between(shapes, snapshot)
     corners = np.concatenate(chosen) @ matrix[:2, :2].T + matrix[:2, 2] - origin
     top, left = np.maximum(np.ceil(corners.min(0) - 1e-6), 0).astype(int).tolist()
     bottom, right = (np.floor(corners.max(0) + 1e-6) + 1).astype(int).tolist()

@@ -9,22 +9,24 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from napari_psr_sci.analysis.colour import colour_picture
-from napari_psr_sci.analysis.spectra import as_json
 from napari_psr_sci.core.arrays import Array
-from napari_psr_sci.core.cube import SCENE_SPECTRA, Cube
+from napari_psr_sci.core.cube import Cube
 from napari_psr_sci.core.region import Region
 from napari_psr_sci.core.result import Reconstruction
 from napari_psr_sci.errors import InputError
 from napari_psr_sci.plugin.arrangement import plane_options
 from napari_psr_sci.plugin.companions import colour_layer, error_layer
-from napari_psr_sci.plugin.cube_layer import CubeLayer, pixel_size, time_unit
+from napari_psr_sci.plugin.cube_layer import CubeLayer, pixel_size
 from napari_psr_sci.plugin.display import remove, show
 from napari_psr_sci.plugin.layer_data import (
+    DRAW_SAMPLES,
     LayerData,
     contrast_limits,
     cube_image,
     image,
+    record_of,
 )
+from napari_psr_sci.plugin.overlay import lay_on, shift
 from napari_psr_sci.plugin.pixel_size import set_pixel_size
 from napari_psr_sci.progress import Progress
 
@@ -38,7 +40,9 @@ EXTRAS = {
     "subspace after diffusion": "subspace_after",
     "snapshot residual": "residual",
     "spread of the samples": "spread",
+    "guide's share": "guide_share",
 }
+_NEEDS = {"spread": "several samples, as best has", "guide_share": "a guide"}
 _PREVIEW_SECONDS = 0.5
 
 
@@ -64,8 +68,8 @@ class Outputs:
         self._hidden = [layer for layer in inputs if layer.visible]
         self._name = inputs[0].name.removesuffix(" meas") + (" region" if region else "")
         top, left = (region.top, region.left) if region else (0, 0)
+        self._from_scene = shift(-top, -left)
         self._place = plane_options(inputs[0], (origin[0] + top, origin[1] + left))
-        self._time_unit = time_unit(inputs[0].metadata, inputs[0].units)
         self._next_preview = 0.0
         self._cube: Image | None = None
         self._colour: Image | None = None
@@ -88,18 +92,28 @@ class Outputs:
         self._show(preview)
 
     def finish(self, result: Reconstruction, picture: Array) -> None:
-        self.result = result
-        cube = replace(result.as_cube(), interval=result.interval, uncertainty=result.uncertainty)
-        cube = replace(cube, provenance=cube.provenance | self._time_unit)
-        if result.spectra is not None:
-            cube.provenance[SCENE_SPECTRA] = [as_json(each) for each in result.spectra]
+        self.result, cube = result, result.as_cube()
+        if result.guide_placement:
+            for layer in filter(None, (self._cube, self._colour)):
+                kind = layer.name.removeprefix(self._name).split(" [")[0]
+                layer.name = f"{self._name} guided{kind}"
+            self._name += " guided"
         self._show(Preview(cube, picture))
         assert self._cube is not None
+        if result.sample_errors and result.provenance["settings"]["quality"] == "best":
+            record_of(self._cube.metadata)[DRAW_SAMPLES] = result.sample_errors
         show(self._viewer, error_layer(cube, self._cube.name, self._cube.unique_id, self._place))
         source = CubeLayer.needed(self._cube, self._viewer)
         if cube.pixel_size and not pixel_size(self._cube.scale, self._cube.units):
             set_pixel_size(source, cube.pixel_size)
         self._viewer.layers.selection.active = self._cube
+
+    def overlay(self, guide: Image) -> bool:
+        """Lay the guide's layer on the finished cube, if it was used. Returns whether it was."""
+        placement = self.result and self.result.guide_placement
+        if placement:
+            lay_on(guide, self._cube, self._from_scene @ placement.affine)
+        return bool(placement)
 
     def abandon(self) -> bool:
         """Take the previews away. A stack's finished frames stay; returns whether there are any."""
@@ -119,9 +133,7 @@ class Outputs:
             self._place = plane_options(self._cube)
         data = getattr(self.result, EXTRAS[label])
         if data is None:
-            cure = (
-                "several samples, as best has" if label.startswith("spread") else "diffusion steps"
-            )
+            cure = _NEEDS.get(EXTRAS[label], "diffusion steps")
             raise InputError(f"This run has no {label}. That needs {cure}.")
         if label == "prediction":
             cube = replace(self.result.as_cube(), data=data, interval=None, uncertainty=None)
@@ -134,6 +146,8 @@ class Outputs:
             layer = self._map(
                 data, label, colormap="twilight_shifted", contrast_limits=(-reach, reach)
             )
+        elif label.endswith("share"):
+            layer = self._map(data, label, colormap="viridis", contrast_limits=(0, 1))
         else:
             layer = self._map(data, label, colormap="inferno")
         return show(self._viewer, layer)
@@ -151,6 +165,8 @@ class Outputs:
         if first:
             for layer in self._hidden:
                 layer.visible = False
+            if self._hidden:
+                self._viewer.fit_to_view(layers=[self._cube])
 
     def _map(self, data: Array, label: str, **options: object) -> LayerData:
         assert self.result is not None

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -12,12 +13,14 @@ from magicgui.widgets import CheckBox, FloatSpinBox, SpinBox
 from qtpy.QtCore import QSignalBlocker
 from qtpy.QtWidgets import QFileDialog
 
+from napari_psr_sci.analysis.spectra import Spectrum
 from napari_psr_sci.core.arrays import Array
 from napari_psr_sci.errors import InputError
 from napari_psr_sci.models.families import BY_NAME, family_of
 from napari_psr_sci.models.installed import installed, named, read_card
 from napari_psr_sci.plugin.controls import Choice, number_in, text_box
 from napari_psr_sci.plugin.reconstruct.device_line import DeviceLine
+from napari_psr_sci.plugin.reconstruct.spectra_choice import SpectraChoice
 from napari_psr_sci.settings import LIMITS, QUALITIES, Preset, Settings
 
 _BROWSE = "Choose a folder…"
@@ -85,7 +88,9 @@ class ModelChoice(Choice):
 
 
 class SettingsForm:
-    def __init__(self) -> None:
+    def __init__(self, ticked: Callable[[], Sequence[Spectrum]] = tuple) -> None:
+        """`ticked` gives the spectra that are ticked in the Spectrum widget."""
+        self.spectra = SpectraChoice(ticked)
         self.quality = Choice(
             label="Quality",
             choices=list(QUALITIES),
@@ -125,7 +130,7 @@ class SettingsForm:
             self.black_level,
             self.device,
         ]
-        self.widgets = [self.quality, self.model, self.calibrate, *self.expert]
+        self.widgets = [self.quality, self.model, self.spectra, self.calibrate, *self.expert]
         for choice in (self.quality, self.model):
             choice.changed.connect(self._show_preset)
         self._show_preset()
@@ -144,6 +149,7 @@ class SettingsForm:
             calibrate=self.calibrate.value,
             device=self.device.value,
             model=self.model.value,
+            spectra=self.spectra.spectra,
             **changed,
         )
 
@@ -151,6 +157,7 @@ class SettingsForm:
     def value(self, settings: Settings) -> None:
         self.quality.value = settings.quality
         self.model.choose(settings.model)
+        self.spectra.hold(settings.spectra)
         for name, box in self._of_preset.items():
             box.value = getattr(family_of(settings.model).preset(settings), name)
         self.seed.value, self.calibrate.value = settings.seed, settings.calibrate

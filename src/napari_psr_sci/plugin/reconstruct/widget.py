@@ -10,6 +10,7 @@ from magicgui.widgets import Container, PushButton
 
 from napari_psr_sci import io
 from napari_psr_sci.analysis.colour import colour_picture
+from napari_psr_sci.analysis.spectra import Spectrum
 from napari_psr_sci.core.arrays import Array
 from napari_psr_sci.core.capture import Capture
 from napari_psr_sci.core.instrument import Ratio
@@ -17,14 +18,15 @@ from napari_psr_sci.core.region import Region
 from napari_psr_sci.core.result import Reconstruction
 from napari_psr_sci.errors import InputError
 from napari_psr_sci.plugin import controls
-from napari_psr_sci.plugin.controls import Choice, LayerChoice, Message, folded, form, is_image, row
+from napari_psr_sci.plugin.controls import Choice, LayerChoice, Message, folded, form, row
 from napari_psr_sci.plugin.cube_layer import CubeLayer, could_be_cube
 from napari_psr_sci.plugin.display import attach
-from napari_psr_sci.plugin.docking import dock_spectrum
+from napari_psr_sci.plugin.docking import dock_spectrum, spectrum_widget
 from napari_psr_sci.plugin.instrument_form import GeometryForm
 from napari_psr_sci.plugin.layer_data import record_of
 from napari_psr_sci.plugin.reconstruct import inputs, profiles
 from napari_psr_sci.plugin.reconstruct.batch_panel import BatchPanel
+from napari_psr_sci.plugin.reconstruct.guide_layer import could_be_guide, guide_of, shows_plane
 from napari_psr_sci.plugin.reconstruct.outputs import EXTRAS, Outputs
 from napari_psr_sci.plugin.reconstruct.settings_form import SettingsForm
 from napari_psr_sci.plugin.reconstruct.warning_box import WarningBox
@@ -35,6 +37,7 @@ from napari_psr_sci.settings import Overrides, Settings
 
 if TYPE_CHECKING:
     from napari.components import ViewerModel
+    from napari.layers import Image
 
 
 class ReconstructWidget(Container[Any]):
@@ -44,13 +47,19 @@ class ReconstructWidget(Container[Any]):
         self._outputs: Outputs | None = None
         self.snapshot = LayerChoice(viewer, inputs.could_be_frame, label="Snapshot")
         self.mask = LayerChoice(viewer, inputs.could_be_frame, label="Mask")
+        self.guide = LayerChoice(
+            viewer, could_be_guide, "none", label="Guide",
+            tooltip="A second camera's picture of the scene, which sharpens the cube. "
+            "It need not be aligned.",
+        )  # fmt: skip
         self.region = LayerChoice(
             viewer, lambda layer: hasattr(layer, "nshapes"), "whole scene", label="Region",
             tooltip="For a quick look, reconstruct only the box round a Shapes layer's shapes.",
         )  # fmt: skip
         self.dark, self.flat = (
             LayerChoice(
-                viewer, inputs.could_be_frame, "the folder's, if any", label=f"{name.title()} frame",
+                viewer, inputs.could_be_frame, "the folder's, if any",
+                label=f"{name.title()} frame",
                 tooltip=f"With no layer chosen, a file named {name} beside the snapshot is used.",
             )
             for name in ("dark", "flat")
@@ -64,7 +73,7 @@ class ReconstructWidget(Container[Any]):
             choices=[("the snapshot's units", None), *((each, each) for each in get_args(Ratio))],
             tooltip="Reflectance and transmittance need a profile with a white frame.",
         )
-        self.geometry, self.settings = GeometryForm("inferred"), SettingsForm()
+        self.geometry, self.settings = GeometryForm("inferred"), SettingsForm(self._ticked)
         self.inferred, self.warnings = Message(), WarningBox(viewer)
         self.run_button = PushButton(text="Reconstruct")
         self.runner = Runner(self.run_button)
@@ -82,8 +91,8 @@ class ReconstructWidget(Container[Any]):
         self.batch = BatchPanel(self.runner, self.warnings, self._stated)
         self._parts = [
             form(
-                self.snapshot, self.mask, self.ratio, self.region,
-                self.settings.quality, self.settings.model,
+                self.snapshot, self.mask, self.guide, self.settings.spectra, self.ratio,
+                self.region, self.settings.quality, self.settings.model,
             ),
             form(self.inferred, self.run_button, self.runner.widget, self._extras, labels=False),
             form(
@@ -117,7 +126,7 @@ class ReconstructWidget(Container[Any]):
             control.changed.connect(self._describe)
         for control in (
             self.snapshot, self.mask, self.ratio, self.region, self.dark, self.flat, self.refine,
-            self.extra, *self.geometry.widgets, *self.settings.widgets,
+            self.guide, self.extra, *self.geometry.widgets, *self.settings.widgets,
         ):  # fmt: skip
             control.changed.connect(self.runner.message.dismiss)
         self.mask.changed.connect(self._follow_profile)
@@ -143,7 +152,11 @@ class ReconstructWidget(Container[Any]):
                 estimate = CubeLayer.needed(self.refine.value, self._viewer).current()
                 capture = replace(capture, estimate=estimate)
             origin = crop.origin if (crop := capture.instrument.crop) else (0, 0)
-            settings = self.settings.value
+            settings, guide = self.settings.value, self.guide.value
+            if guide is not None:
+                frames = len(capture.snapshot) if capture.snapshot.ndim == 3 else None
+                given = guide_of(guide, self._viewer, snapshot, frames, origin)
+                capture = replace(capture, guided_by=given)
             region = inputs.region_of(self.region.value, snapshot, origin)
             layers = [snapshot, mask, *self._frames().values()]
             for layer in layers:
@@ -152,7 +165,7 @@ class ReconstructWidget(Container[Any]):
             outputs, began = Outputs(self._viewer, layers, region, origin), time.monotonic()
             self.runner.start(
                 lambda: _job(capture, settings, region),
-                done=lambda made: self._finish(outputs, *made, time.monotonic() - began),
+                done=lambda made: self._finish(outputs, guide, *made, time.monotonic() - began),
                 previewed=outputs.preview,
                 stopped=lambda: self._abandon(outputs),
                 prepare_preview=outputs.prepare,
@@ -181,6 +194,10 @@ class ReconstructWidget(Container[Any]):
         mask = None if self.mask.value is None else inputs.instrument_of(self.mask.value)
         settings = Overrides(**asdict(self.settings.value))
         return Inputs(mask, ratio=self.ratio.value, settings=settings, **self._known())
+
+    def _ticked(self) -> list[Spectrum]:
+        widget = spectrum_widget(self._viewer)
+        return widget.ticked_spectra() if widget else []
 
     def _last(self) -> Reconstruction:
         if self.result is None:
@@ -229,13 +246,17 @@ class ReconstructWidget(Container[Any]):
             self.inferred.say(self.inferred.value)
 
     def _finish(
-        self, outputs: Outputs, result: Reconstruction, picture: Array, seconds: float
-    ) -> None:
+        self, outputs: Outputs, guide: Image | None, result: Reconstruction, picture: Array,
+        seconds: float,
+    ) -> None:  # fmt: skip
         outputs.finish(result, picture)
         self._outputs, self._extras.enabled = outputs, True
         self.warnings.follow_selection()
         done = f"Done in {seconds:.1f} s{', with the warnings above' * bool(result.warnings)}."
-        self.runner.message.say("\n".join([done, *result.report]))
+        lines = [done, *result.report]
+        if guide in self._viewer.layers and shows_plane(guide) and outputs.overlay(guide):
+            lines.append("The guide's layer now lies in register with the cube.")
+        self.runner.message.say("\n".join(lines))
         dock_spectrum(self._viewer)
 
     def _abandon(self, outputs: Outputs) -> None:

@@ -22,7 +22,7 @@ from napari_psr_sci.plugin.display import show
 from napari_psr_sci.plugin.layer_data import image
 from napari_psr_sci.plugin.runner import Runner
 from napari_psr_sci.plugin.spectrum.cube_choice import CubeChoice
-from napari_psr_sci.plugin.spectrum.exports import FIGURE_KINDS
+from napari_psr_sci.plugin.spectrum.exports import FIGURE_KINDS, write_measured
 from napari_psr_sci.plugin.spectrum.plot import CoursePlot
 from napari_psr_sci.plugin.spectrum.table import SpectraTable
 
@@ -36,6 +36,7 @@ class Measure:
     def __init__(self, viewer: ViewerModel, choice: CubeChoice, table: SpectraTable) -> None:
         self._choice, self._table = choice, table
         self.measured: list[Measured] = []
+        self._sampled = False
         self.runner, self.plot = Runner(), CoursePlot(viewer)
         button = self.runner.message.button
         self.bands = text_box(
@@ -76,8 +77,10 @@ class Measure:
 
     def export(self, path: io.PathLike) -> None:
         """As CSV, or as an SVG, PDF or PNG figure."""
-        is_table = str(path).lower().endswith(".csv")
-        (io.write_measured if is_table else io.write_figure)(path, self.measured)
+        if str(path).lower().endswith(".csv"):
+            write_measured(path, self.measured, self._sampled)
+        else:
+            io.write_figure(path, self.measured)
         self.runner.message.say(f"Saved {path}")
 
     def _add_layer(self) -> None:
@@ -104,7 +107,9 @@ class Measure:
         regions = [trace.roi for trace in self._table.ticked() if trace.roi]
         if not regions:
             raise InputError("Pin or draw a region first, and tick it in the Spectra tab.")
-        work = partial(measure, source.over_time(), regions)
+        work = partial(measure, source.over_time(), regions, samples=source.samples)
+        if not self.runner.busy:
+            self._sampled = source.samples is not None
         if self.kind.value == "abundances":
             self.runner.call(partial(work, spectra=_components(source)), self._take)
         else:
@@ -122,7 +127,8 @@ class Measure:
         self.plot.show_course(found if self.over_time else None)
         if found and not self.over_time:
             lines = [_line(found, index) for index in range(len(found.names))[:_MOST_LISTED]]
-            title = found.quantity + ("" if found.intervals is None else ", with its 90% band")
+            band = f", with its 90% band{' from samples' * self._sampled}"
+            title = found.quantity + ("" if found.intervals is None else band)
             more = ["The table has the others."] * (len(found.names) > _MOST_LISTED)
             self.runner.message.say("\n".join([title, *lines, *more]))
 

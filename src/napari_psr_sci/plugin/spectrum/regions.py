@@ -100,7 +100,8 @@ class Regions:
                 spectrum = replace(spectrum, spread=interval())
                 others = _elsewhere(layer.data_to_world(layer.data[roi.number - 1]), name, cube)
             key = id(layer), roi.number
-            yield Trace(key, spectrum, colour, others, roi=roi, interval=interval)
+            sampled = cube.samples is not None and len(roi.pixels) > 1
+            yield Trace(key, spectrum, colour, others, roi, interval, sampled)
 
     def _measure(self, layer: Layer, cube: CubeLayer) -> list[_Measured]:
         plane = cube.layer.data.shape[-2:]
@@ -112,7 +113,7 @@ class Regions:
             drawn = outlines(layer, cube)
             state = [(each.kind, each.size, each.vertices.tobytes()) for each in drawn]
         nm = None if cube.wavelengths is None else cube.wavelengths.tobytes()
-        state = id(cube.layer), cube.position, nm, state
+        state = id(cube.layer), cube.position, nm, cube.samples, state
         if self._measured.get(id(layer), [None])[0] != state:
             if isinstance(layer, Labels):
                 rois = label_regions(labels, layer.name)
@@ -124,7 +125,7 @@ class Regions:
                 ]
             values = cube.current()
             spectra = region_spectra(values, rois, intervals=False) if rois else []
-            intervals = (cache(partial(mean_interval, values, roi)) for roi in rois)
+            intervals = (cache(partial(mean_interval, values, roi, cube.samples)) for roi in rois)
             self._measured[id(layer)] = state, list(zip(rois, spectra, intervals, strict=True))
         return self._measured[id(layer)][1]
 

@@ -22,6 +22,8 @@ class Trace:
     """None for an imported spectrum."""
     interval: Callable[[], Floats | None] = lambda: None
     """Works out half the 90% band, which is too slow to do for thousands of regions."""
+    sampled: bool = False
+    """Whether that band is from diffusion samples, and not from the fitted law."""
 
     @property
     def imported(self) -> bool:

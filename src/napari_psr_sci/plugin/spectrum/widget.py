@@ -32,6 +32,7 @@ from napari_psr_sci.plugin.spectrum.measure import Measure
 from napari_psr_sci.plugin.spectrum.plot import DASH_NAMES, MOST_SHADED, SpectrumPlot
 from napari_psr_sci.plugin.spectrum.references import References
 from napari_psr_sci.plugin.spectrum.regions import Regions
+from napari_psr_sci.plugin.spectrum.sampler import Sampler
 from napari_psr_sci.plugin.spectrum.table import SpectraTable
 from napari_psr_sci.plugin.spectrum.trace import Trace
 from napari_psr_sci.plugin.spectrum.unmix import Unmix
@@ -68,6 +69,7 @@ class SpectrumWidget(QSplitter):  # type: ignore[misc]
         self.views, self.unmix = Views(self.choice, self.table), Unmix(self.choice, self.table)
         self.compare, self.fill = Compare(viewer, self.choice), Fill(viewer, self.choice)
         self.measure = Measure(viewer, self.choice, self.table)
+        self.sampler = Sampler(self._refresh_soon)
         self._lay_out()
         for layer in viewer.layers:
             dress(viewer, layer)
@@ -99,6 +101,7 @@ class SpectrumWidget(QSplitter):  # type: ignore[misc]
             self._references.merge(cube.layer.metadata.pop(REFERENCES, ()))
         self.table.show(traces + self._references.traces(cube))
         fault = self.message.value
+        self.sampler.follow(cube, traces)
         self.views.follow()
         self.unmix.follow()
         if cube and cube.layer.unique_id not in self._restored:
@@ -110,6 +113,11 @@ class SpectrumWidget(QSplitter):  # type: ignore[misc]
                 self.views.restore(view)
         self._drop_stale(cube, traces)
         self._draw(fault)
+
+    def ticked_spectra(self) -> list[Spectrum]:
+        """As measured, and up to date even while the widget is out of sight."""
+        self.refresh()
+        return [trace.spectrum for trace in self.table.ticked()]
 
     def hover(self, world: tuple[float, ...]) -> None:
         found = (cube.spectrum_at(world) for cube in self._hovered)
@@ -194,6 +202,9 @@ class SpectrumWidget(QSplitter):  # type: ignore[misc]
             self._plots.addWidget(plot)
         self.tabs.currentChanged.connect(self._choose_plot)
         self.measure.plot.shown.connect(self._choose_plot)
+        # Its worker stops with this widget.
+        self.sampler.runner.widget.native.setParent(self._plots)
+        self.sampler.runner.widget.hide()
         self.addWidget(self._plots)
         self.addWidget(_column(self.choice.widget.native, self.tabs, stretch=1))
         controls.pass_wheel_on(self)
@@ -274,7 +285,8 @@ class SpectrumWidget(QSplitter):  # type: ignore[misc]
         if not self.table.traces:
             hints.append("Hover to read a spectrum; click to pin it.")
         elif shaded and len(plotted) <= MOST_SHADED:
-            hints.append(f"Shading: {'± 1 SD' if shaded[0].interval is None else '90% band'}.")
+            band = "90% band" + " from samples" * any(trace.sampled for trace in plotted)
+            hints.append(f"Shading: {'± 1 SD' if shaded[0].interval is None else band}.")
         if len(self._hovered) > 1:
             styles = zip(DASH_NAMES, self._hovered, strict=False)
             hints += [f"{style.capitalize()}: {each.layer.name}." for style, each in styles]
@@ -347,9 +359,7 @@ class SpectrumWidget(QSplitter):  # type: ignore[misc]
         self.refresh()
 
     def _ask_to_import(self) -> None:
-        if path := controls.ask_to_open(
-            self, "Import spectra", "Tables (*.csv *.tsv *.txt);;All files (*)"
-        ):
+        if path := controls.ask_to_open(self, "Import spectra", controls.TABLES):
             self.import_spectra(path)
 
     def _ask_to_save(self, save: Callable[[str], None], kinds: dict[str, str]) -> None:
