@@ -17,7 +17,7 @@ from napari_psr_sci.plugin.controls import Choice, LayerChoice, Message, folded,
 from napari_psr_sci.plugin.cube_layer import sampling
 from napari_psr_sci.plugin.display import attach, remove
 from napari_psr_sci.plugin.instrument_form import GeometryForm
-from napari_psr_sci.plugin.layer_data import record_of
+from napari_psr_sci.plugin.layer_data import OUTLINE, record_of
 from napari_psr_sci.plugin.reconstruct import profiles
 from napari_psr_sci.plugin.reconstruct.inputs import instrument_of, values_of
 from napari_psr_sci.plugin.reconstruct.warning_box import WarningBox
@@ -112,7 +112,10 @@ class CalibrateWidget(Container[Any]):
                 "disperser": self.disperser.value,
                 "pixel_size": size if side is None else (side, side),
             }
-            self.runner.start(lambda: _job(recorded, inputs), lambda made: self._show(made, first))
+            used = [*(layer for _, layer in lines), self.white.value, self.dark.value]
+            self.runner.start(
+                lambda: _job(recorded, inputs), lambda made: self._show(made, first, used)
+            )
 
     def save_profile(self, path: io.PathLike) -> None:
         assert self.result is not None
@@ -136,8 +139,11 @@ class CalibrateWidget(Container[Any]):
                 return
         self.lines.offer(layer)
 
-    def _show(self, made: Profiled, frame: Image) -> None:
+    def _show(self, made: Profiled, frame: Image, used: list[Image | None]) -> None:
+        """The `used` frames are hidden, lest they show round the cubes that are to come."""
         self.result, self.save_button.enabled = made, True
+        for layer in filter(None, used):
+            layer.visible = False
         for layer in self._drawn:
             if layer in self._viewer.layers:
                 remove(self._viewer, layer)
@@ -150,7 +156,8 @@ class CalibrateWidget(Container[Any]):
             outlines = self._viewer.add_shapes(
                 [instrument.crop.outline(shift) for shift in (0, span)], shape_type="polygon",
                 name="rig outline", edge_color=["#56b4e9", "#e5484d"], face_color="transparent",
-                edge_width=max(instrument.crop.scene) / 150, opacity=1, **plane_options(frame),
+                edge_width=max(instrument.crop.scene) / 150, opacity=1, metadata={OUTLINE: True},
+                **plane_options(frame),
             )  # fmt: skip
             self._drawn.append(outlines)
         self.warnings.tell({"rig profile": made.warnings})

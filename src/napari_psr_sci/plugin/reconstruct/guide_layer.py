@@ -71,7 +71,7 @@ def _axes(layer: Image, frames: int | None) -> tuple[int | None, int | None]:
         for axis in axes
         if axis != time
         and shape[axis] <= _MOST_CHANNELS
-        and layer.units[axis].dimensionless
+        and not any(map((1 * layer.units[axis]).check, ("[length]", "[time]")))
         and layer.axis_labels[axis].lower() not in ("t", "time", "z")
     ]
     return time, channels[-1] if channels and not layer.rgb else None

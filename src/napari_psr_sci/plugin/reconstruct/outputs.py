@@ -20,6 +20,7 @@ from napari_psr_sci.plugin.cube_layer import CubeLayer, pixel_size
 from napari_psr_sci.plugin.display import remove, show
 from napari_psr_sci.plugin.layer_data import (
     DRAW_SAMPLES,
+    OUTLINE,
     LayerData,
     contrast_limits,
     cube_image,
@@ -65,7 +66,8 @@ class Outputs:
         The first is the snapshot, and `origin` is the scene's corner in it.
         """
         self._viewer = viewer
-        self._hidden = [layer for layer in inputs if layer.visible]
+        outlines = [layer for layer in viewer.layers if OUTLINE in layer.metadata]
+        self._hidden = [layer for layer in inputs + outlines if layer.visible]
         self._name = inputs[0].name.removesuffix(" meas") + (" region" if region else "")
         top, left = (region.top, region.left) if region else (0, 0)
         self._from_scene = shift(-top, -left)

@@ -20,7 +20,7 @@ from napari_psr_sci.plugin.arrangement import plane_options
 from napari_psr_sci.plugin.companions import pin_style, shape_style
 from napari_psr_sci.plugin.cube_layer import CubeLayer, visible_cubes
 from napari_psr_sci.plugin.display import remove
-from napari_psr_sci.plugin.layer_data import DRAWN, PINS
+from napari_psr_sci.plugin.layer_data import DRAWN, OUTLINE, PINS
 from napari_psr_sci.plugin.spectrum import dressing
 from napari_psr_sci.plugin.spectrum.rasters import label_plane, outlines
 from napari_psr_sci.plugin.spectrum.trace import Trace
@@ -46,7 +46,8 @@ class Regions:
     def traces(self, cube: CubeLayer, hidden: bool = False) -> Iterator[Trace]:
         """Of the visible layers, or of the `hidden` ones too."""
         for layer in self._viewer.layers:
-            if isinstance(layer, Labels | Points | Shapes) and (layer.visible or hidden):
+            drawn = isinstance(layer, Labels | Points | Shapes) and OUTLINE not in layer.metadata
+            if drawn and (layer.visible or hidden):
                 yield from self._layer_traces(layer, cube)
 
     def rename(self, key: tuple[int, int], name: str) -> None:
