@@ -3,56 +3,25 @@
 python docs/calibrating_pictures.py
 """
 
-from pathlib import Path
+from screenshots import mark, new_viewer, press, settle, shoot
 
-import napari
-import numpy as np
-from PIL import Image
-from qtpy.QtCore import QEventLoop, QTimer
+from napari_psr_sci.plugin.docking import PLUGIN, spectrum_widget
 
-PLUGIN, FOLDER = "napari-psr-sci", Path(__file__).parent / "images"
-PATCHES = (96, 68), (96, 228), (138, 68), (222, 68)
-"""(y, x) in the chart: a blue, a yellow-green, a red and a grey."""
+PATCHES = {"blue": (96, 68), "olive": (96, 228), "red": (138, 68), "grey": (222, 68)}
+"""(y, x) in the chart."""
 
-
-def wait(runner=None):
-    while True:
-        loop = QEventLoop()
-        QTimer.singleShot(500, loop.quit)
-        loop.exec()
-        if not (runner and runner.busy):
-            return
-
-
-def run(widget):
-    widget.run_button.native.click()
-    wait(widget.runner)
-
-
-def save(name):
-    wait()
-    viewer.fit_to_view()
-    picture = Image.fromarray(viewer.screenshot(canvas_only=False, flash=False))
-    picture.convert("RGB").save(FOLDER / f"{name}.webp", quality=88)
-
-
-viewer = napari.Viewer()
-viewer.window.resize(1400, 980)
+viewer = new_viewer(920)
 viewer.open_sample(PLUGIN, "rig")
 dock, calibrate = viewer.window.add_plugin_dock_widget(PLUGIN, "Calibrate")
-run(calibrate)
-save("calibrate")
+press(calibrate.run_button, calibrate.runner)
+viewer.fit_to_view()
+shoot(viewer, "calibrate")
 
-dock.hide()
+viewer.window.remove_dock_widget(dock)
+viewer.window.resize(1400, 800)
 reconstruct = viewer.window.add_plugin_dock_widget(PLUGIN, "Reconstruct")[1]
 reconstruct.ratio.value = "reflectance"
-run(reconstruct)
-viewer.layers["rig outline"].visible = False
-spectrum = viewer.window.add_plugin_dock_widget(PLUGIN, "Spectrum")[1]
-cube = spectrum.choice.cube
-shapes = spectrum.regions.draw(cube)
-for centre in PATCHES:
-    shapes.add_ellipses(np.array([centre, (10, 10)]))
-shapes.selected_data = set()
-viewer.layers.selection.active = cube.layer
-save("calibrated-reflectance")
+press(reconstruct.run_button, reconstruct.runner)
+settle()
+mark(spectrum_widget(viewer), PATCHES, 10)
+shoot(viewer, "calibrated-reflectance")

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+import tifffile
 
 import napari_psr_sci as psr
 from napari_psr_sci import io
@@ -100,3 +101,28 @@ def test_a_simulated_guide_is_saved_opened_used_and_overlaid(viewer, dock, wait,
     assert "was left out" in widget.warnings.toPlainText()
     assert tuple(other.translate) == (1, 2)
     assert "b region cube" in viewer.layers
+
+
+def test_a_time_lapse_and_a_folder_take_a_guide_for_each_snapshot(viewer, dock, wait, tmp_path):
+    pair = psr.simulate(TRUTH[:, :64, :64], guide="rgb")
+    viewer.add_image(pair.instrument.mask, name="mask")
+    viewer.add_image(np.stack([pair.snapshot] * 2), name="film")
+    widget = dock("Reconstruct")
+    widget.guide.value = viewer.add_image(np.stack([pair.guide] * 2), name="camera", rgb=True)
+    widget.settings.quality.value = "fast"
+    widget.run()
+    assert "in register" in wait(widget.runner)
+    assert viewer.layers["film guided cube"].data.shape[:2] == (2, 28)
+    widget.extra.value = "guide's share"
+    widget.extra_button.native.click()
+    assert viewer.layers["film guided guide's share"].data.mean() > 0.5
+
+    batch = widget.batch
+    for name in ("source", "guides", "target"):
+        (tmp_path / name).mkdir()
+        getattr(batch, name).value = tmp_path / name
+    io.write_capture(tmp_path / "source" / "a.mat", pair)
+    tifffile.imwrite(tmp_path / "guides" / "a.tif", pair.guide, photometric="rgb")
+    batch.run_button.native.click()
+    assert "1 written" in wait(widget.runner)
+    assert io.read_cube(tmp_path / "target" / "a.ome.tif").provenance["guide"]["gain_db"] > 1

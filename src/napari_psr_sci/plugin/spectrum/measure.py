@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -144,7 +145,9 @@ def _line(measured: Measured, region: int) -> str:
     if measured.intervals is None:
         return f"{name}: {value:.4g}"
     half = measured.intervals[0, region]
-    return f"{name}: {value:.4g}" + (", unbounded" if np.isinf(half) else f" ± {half:.2g}")
+    if 0 < half < np.inf:
+        value = round(value, 1 - math.floor(math.log10(half)))
+    return f"{name}: {value:.6g}" + (", unbounded" if np.isinf(half) else f" ± {half:.2g}")
 
 
 def _components(source: CubeLayer) -> list[Spectrum]:

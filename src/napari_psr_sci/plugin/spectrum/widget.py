@@ -10,7 +10,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from qtpy.QtCore import Qt, QTimer
+from qtpy.QtCore import QSize, Qt, QTimer
 from qtpy.QtWidgets import QSizePolicy, QSplitter, QStackedWidget, QTabWidget, QVBoxLayout, QWidget
 
 from napari_psr_sci import io
@@ -152,6 +152,10 @@ class SpectrumWidget(QSplitter):  # type: ignore[misc]
         cube, references = self.choice.needed(), [*self._references.spectra.values()]
         exports.write_work(path, cube, self.table, [*self.regions.traces(cube, True)], references)
         self.message.say(f"Saved {path}")
+
+    def sizeHint(self) -> QSize:
+        """The plot's own would take half of a small window."""
+        return QSize(320, super().sizeHint().height())
 
     def resizeEvent(self, event: Any) -> None:
         wide = self.width() > 1.5 * self.height()
