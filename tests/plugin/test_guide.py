@@ -125,4 +125,5 @@ def test_a_time_lapse_and_a_folder_take_a_guide_for_each_snapshot(viewer, dock, 
     tifffile.imwrite(tmp_path / "guides" / "a.tif", pair.guide, photometric="rgb")
     batch.run_button.native.click()
     assert "1 written" in wait(widget.runner)
-    assert io.read_cube(tmp_path / "target" / "a.ome.tif").provenance["guide"]["gain_db"] > 1
+    inputs = io.read_cube(tmp_path / "target" / "a.ome.tif").provenance["inputs"]
+    assert inputs["guide"]["name"] == "a.tif"
