@@ -206,7 +206,8 @@ def test_one_of_the_papers_models_is_marked_and_runs(viewer, widget, run, paper_
     widget.settings.model.check_against(None)
     assert widget.settings.model.current_choice == "mst"
     widget.settings.steps.value = 2
-    assert "trained for another mask (the benchmark mask)" in run(widget)
+    run(widget)
+    assert "trained for another mask (the benchmark mask)" in widget.warnings.toPlainText()
     assert viewer.layers["shot cube"].metadata["psr_sci"]["provenance"]["model"]["name"] == "mst"
 
 

@@ -186,7 +186,7 @@ def test_a_report_outlasts_buttons_and_their_errors(qtbot):
 def test_the_demo_leaves_the_picture_half_of_a_small_window(viewer, qtbot):
     viewer.window.resize(1366, 768)
     open_demo("cells", viewer)
-    qtbot.wait(200)
+    qtbot.wait(500)
     canvas = viewer.window._qt_viewer.canvas.native
     seen = canvas.visibleRegion().boundingRect()
     assert seen.width() * seen.height() > 0.49 * 1366 * 768

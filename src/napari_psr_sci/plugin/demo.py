@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import napari
-from qtpy.QtCore import Qt
+from qtpy.QtCore import Qt, QTimer
 
 from napari_psr_sci.datasets.examples import example_path
 from napari_psr_sci.plugin.docking import PLUGIN, dock_spectrum
 
+_SMALL_WINDOW = 1600
 _LAYERS_WIDTH = 284
 """In pixels: the least in which napari's layer controls can be read."""
 
@@ -18,8 +19,8 @@ def open_demo(sample: str, viewer: napari.Viewer | None = None) -> napari.Viewer
     viewer = viewer or napari.Viewer()
     viewer.open_sample(PLUGIN, sample)
     viewer.window.add_plugin_dock_widget(PLUGIN, "Reconstruct")
-    dock_spectrum(viewer, raised=False)
     _narrow_layer_docks(viewer)
+    dock_spectrum(viewer, raised=False)
     return viewer
 
 
@@ -32,6 +33,11 @@ def run_demo(sample: str) -> None:
 def _narrow_layer_docks(viewer: napari.Viewer) -> None:
     """At their own width, they leave the picture less than half of a small window."""
     docks = [viewer.window._qt_viewer.dockLayerControls, viewer.window._qt_viewer.dockLayerList]
-    if (main := docks[0].parent()).width() < 5 * docks[0].width():
+    main = docks[0].parent()
+    if main.width() < _SMALL_WINDOW:
         docks[0].widget().setMinimumWidth(_LAYERS_WIDTH)
-        main.resizeDocks(docks, [_LAYERS_WIDTH] * 2, Qt.Orientation.Horizontal)
+        # The new minimum holds only once the layout has settled.
+        settled = QTimer(main, singleShot=True)
+        widths = [_LAYERS_WIDTH] * 2
+        settled.timeout.connect(lambda: main.resizeDocks(docks, widths, Qt.Orientation.Horizontal))
+        settled.start(50)
