@@ -11,9 +11,7 @@ PLACEMENT = GuidePlacement.of(np.array([[0.5, 0, 3], [0, -0.5, 9]]), ToneCurve(2
 
 def test_a_placement_is_kept_as_json():
     assert GuidePlacement.from_json(json.loads(json.dumps(PLACEMENT.to_json()))) == PLACEMENT
-    assert (
-        str(PLACEMENT) == "2.00 of its pixels to the cube's one, mirrored, turned by 0°, gamma 2.2"
-    )
+    assert str(PLACEMENT) == "2.00 of its pixels to the cube's one, mirrored, turned by 0°"
 
 
 @pytest.mark.parametrize(

@@ -109,8 +109,7 @@ class GuidePlacement:
         turn = round(float(np.degrees(np.arctan2(b - c, a + d))), 1) + 0.0
         return (
             f"{abs(area) ** -0.5:.2f} of its pixels to the cube's one, "
-            f"{'mirrored, ' if area < 0 else ''}turned by {turn:g}°, "
-            f"gamma {self.tone.mid_gamma:.1f}"
+            f"{'mirrored, ' if area < 0 else ''}turned by {turn:g}°"
         )
 
 

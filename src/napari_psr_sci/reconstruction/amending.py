@@ -7,10 +7,9 @@ from dataclasses import replace
 import torch
 from torch import Tensor
 
-from napari_psr_sci.method.solution import Solution
+from napari_psr_sci.method.solution import BAND_FACTOR, Solution
 from napari_psr_sci.physics.measurement import Measurement
 from napari_psr_sci.physics.operator import Cassi
-from napari_psr_sci.reconstruction.guide.scene import BAND_FACTOR
 
 _STARVED = 0.06
 """The noise level above which the networks shrink a cube by over half a percent."""

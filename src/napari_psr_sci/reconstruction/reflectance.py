@@ -14,7 +14,7 @@ from napari_psr_sci.core.region import Region
 from napari_psr_sci.core.result import Reconstruction
 from napari_psr_sci.core.wavelengths import resolve_wavelengths
 from napari_psr_sci.errors import InputError
-from napari_psr_sci.reconstruction.guide.scene import BAND_FACTOR
+from napari_psr_sci.method.solution import BAND_FACTOR
 from napari_psr_sci.reconstruction.known_spectra import at_bands
 from napari_psr_sci.settings import Settings
 

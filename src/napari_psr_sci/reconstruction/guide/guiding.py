@@ -15,12 +15,12 @@ from napari_psr_sci.core.arrays import Array, Floats
 from napari_psr_sci.core.guide import GuidePlacement
 from napari_psr_sci.method.mosaic import Mosaic
 from napari_psr_sci.method.problem import Problem
-from napari_psr_sci.method.solution import Solution
+from napari_psr_sci.method.solution import BAND_FACTOR, Solution
 from napari_psr_sci.progress import Job, Progress, relay
 from napari_psr_sci.reconstruction.guide.fusion import fuse
 from napari_psr_sci.reconstruction.guide.picture import Picture, read_guide
 from napari_psr_sci.reconstruction.guide.placing import Canvas, place
-from napari_psr_sci.reconstruction.guide.scene import BAND_FACTOR, Unguided, mean_square
+from napari_psr_sci.reconstruction.guide.scene import Unguided, mean_square
 from napari_psr_sci.reconstruction.strips import cut
 from napari_psr_sci.reconstruction.window import Window
 
@@ -94,10 +94,8 @@ def with_guide(
         )
     shares = export(share)[0]
     power = export(mean_square(guided.cube)).mean() + 1e-30
-    # The gamma is only what fits best, which in a scene of little contrast may be any.
-    pose = str(found).partition(", gamma")[0]
     report = [
-        f"{'Placed the guide as stored' if found is placement else 'Aligned the guide'}: {pose}.",
+        f"{'Placed the guide as stored' if found is placement else 'Aligned the guide'}: {found}.",
         f"The guide sharpened {np.mean(shares > 0.5):.0%} of the scene. By held-out pixels, the "
         f"expected error fell from {(before / power) ** 0.5:.1%} to {(after / power) ** 0.5:.1%} "
         f"of the cube's RMS, a gain of {gain:.1f} dB.",

@@ -13,7 +13,7 @@ from napari_psr_sci.calibration.prepared import Prepared
 from napari_psr_sci.core.arrays import Array, Floats
 from napari_psr_sci.core.guide import GuidePlacement, as_affine
 from napari_psr_sci.method.problem import Problem
-from napari_psr_sci.method.solution import Solution
+from napari_psr_sci.method.solution import BAND_FACTOR, Solution
 from napari_psr_sci.progress import Job, relay
 from napari_psr_sci.reconstruction.guide.picture import Picture
 from napari_psr_sci.reconstruction.guide.polishing import (
@@ -23,7 +23,7 @@ from napari_psr_sci.reconstruction.guide.polishing import (
     telling_rows,
 )
 from napari_psr_sci.reconstruction.guide.resampling import Resampler, moved, scale_of, within
-from napari_psr_sci.reconstruction.guide.scene import BAND_FACTOR, Unguided, principal_maps
+from napari_psr_sci.reconstruction.guide.scene import Unguided, principal_maps
 from napari_psr_sci.reconstruction.guide.search import AGREED, Matcher
 from napari_psr_sci.reconstruction.window import Window
 

@@ -11,8 +11,6 @@ from torch import Tensor
 from napari_psr_sci.method.problem import Problem, mix
 from napari_psr_sci.physics.operator import Cassi
 
-BAND_FACTOR = 1.645
-"""Deviations of a normal error that hold nine values in ten."""
 _MAPS = 6
 
 
