@@ -76,7 +76,8 @@ def regions_held(result, truth, side):
     """How often, in %, the 90% band of a random square holds its true mean spectrum."""
     error, held = result.cube - truth, []
     for y, x in np.random.default_rng(0).integers(0, 256 - side, (200, 2)).tolist():
-        band = psr.region_error(result.interval, psr.Region(y, x, y + side, x + side)).spectrum
+        square, guided = psr.Region(y, x, y + side, x + side), result.guide_share is not None
+        band = psr.region_error(result.interval, square, guided=guided).spectrum
         held.append(abs(error[:, y : y + side, x : x + side].mean((1, 2))) <= band)
     return 100 * np.mean(held)
 

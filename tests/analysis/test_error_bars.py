@@ -123,3 +123,14 @@ def test_the_bands_hold_most_true_values_of_a_reconstruction():
             for each in squares(result.cube, capture.truth.data, side, 40, rng)
         ]
         assert 0.7 < np.mean(held) < 0.995
+
+
+def test_a_guided_cube_has_wider_bands_for_regions_but_not_for_pixels():
+    interval, labels = np.full((4, 32, 32), 0.1, np.float32), np.zeros((32, 32), int)
+    labels[0, 0], labels[8:24, 8:24] = 1, 2
+    plain, guided = (
+        psr.region_spectra(psr.Cube(interval, provenance=record, interval=interval), labels)
+        for record in ({"guide": None}, {"guide": {"gain_db": 5}})
+    )
+    np.testing.assert_allclose(guided[0].interval, plain[0].interval)
+    np.testing.assert_allclose(guided[1].interval, 1.4 * plain[1].interval, rtol=0.01)

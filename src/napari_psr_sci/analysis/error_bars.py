@@ -17,6 +17,9 @@ from napari_psr_sci.errors import InputError
 
 Bands: TypeAlias = int | slice | Sequence[int]
 
+_GUIDED_POWER = 0.12
+"""Of a region's area: how its variance outgrows the law's, as fitted on training scenes."""
+
 
 @dataclass(frozen=True, eq=False)
 class RegionError:
@@ -91,7 +94,11 @@ class RegionError:
 
 
 def region_error(
-    interval: Array, where: Array | Region, samples: ErrorSamples | None = None
+    interval: Array,
+    where: Array | Region,
+    samples: ErrorSamples | None = None,
+    *,
+    guided: bool = False,
 ) -> RegionError:
     """The error of a region's mean spectrum, by a fitted law of how errors are correlated.
 
@@ -104,6 +111,9 @@ def region_error(
         ``(y, x)``, not 0 in the region, which may have any shape.
     samples : ErrorSamples, optional
         Diffusion samples of the same cube's error, to use in place of the law.
+    guided : bool, default False
+        Whether a guide image sharpened the cube. The error that it leaves is more correlated.
+        `region_spectra` and `measure` read this from the cube.
 
     Returns
     -------
@@ -140,7 +150,7 @@ def region_error(
         means = sampled_errors(weights, samples.errors[..., rows, columns])
         covariance: Floats = samples.variance(counts.max()) * means.T @ means / len(means)
     else:
-        covariance = error_law.covariance(weights)
+        covariance = error_law.covariance(weights) * float(counts.max()) ** (guided * _GUIDED_POWER)
     return RegionError(np.where(np.outer(counts, counts), unit**2 * covariance, np.nan))
 
 

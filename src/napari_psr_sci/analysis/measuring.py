@@ -177,7 +177,7 @@ def _error(cube: Cube, roi: Roi, samples: ErrorSamples | None) -> RegionError | 
     samples = samples and replace(samples, errors=samples.errors[..., rows, columns])
     inside = np.zeros(crop.shape[1:], bool)
     inside[y - y.min(), x - x.min()] = True
-    return region_error(crop, inside, samples)
+    return region_error(crop, inside, samples, guided=bool(cube.provenance.get("guide")))
 
 
 def _means(cube: Cube, regions: Sequence[Roi]) -> tuple[Floats, Floats]:
