@@ -1,6 +1,7 @@
 import re
 from dataclasses import replace
 
+import drawn_rig
 import numpy as np
 import pytest
 from scipy import ndimage
@@ -178,3 +179,11 @@ def test_it_runs_on_a_gpu(stand_in_gpu):
     truth = TRUTH[:, :64, :64]
     guided = reconstruct(simulate_guide(blurred(truth, 1.2)), truth=truth, device="stand-in")
     assert psnr(guided.cube, truth) > psnr(guided.prediction, truth) + 2
+
+
+def test_a_chart_whose_edges_repeat_is_not_taken_upside_down():
+    photo = ndimage.zoom(simulate_guide(drawn_rig.SCENE.data, noise=0), (1.5, 1.5, 1), order=1)
+    result = psr.reconstruct(
+        drawn_rig.frames()["scene"], drawn_rig.instrument(), guide=photo, quality="fast"
+    )
+    np.testing.assert_allclose(result.guide_placement.affine[:2, :2], np.eye(2) / 1.5, atol=0.03)

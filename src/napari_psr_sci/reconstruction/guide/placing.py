@@ -95,7 +95,7 @@ def place(
     canvas: Canvas, picture: Picture, stored: GuidePlacement | None, guess: Array | None
 ) -> Job[Placed | None]:
     """The `stored` placement if it still fits, or a new one. None if the guide fits nowhere."""
-    matcher = Matcher(canvas.maps, picture.values.mean(0))
+    matcher = Matcher(canvas.maps, picture.values)
     known = stored.affine if stored else guess
     transform = None if known is None else canvas.transform(known)
     if stored and transform is not None and matcher.fits(transform, _STILL):

@@ -32,8 +32,10 @@ _SCALES = 0.5 * 2 ** (np.arange(-1, 23) / 7)
 _TURNS = np.radians(np.arange(0, 360, 10))
 _THUMBNAIL, _WIDEST, _FINEST = 30, 420, 300
 """Sides in pixels: of the fields' overlap at first, of the larger field, and the overlap's last."""
-_CANDIDATES = (16, 3, 1)
-"""How many poses go into the first refinement, the second, and the rest."""
+_STARTS, _FINALISTS = 16, 8
+"""How many of the poses that were found go into the first refinement, and the second."""
+_TIE = 0.15
+"""Poses that agree within this much of the best are told apart by their colours."""
 _MOST_POINTS, _LEAST_POINTS = 12_000, 100
 
 
@@ -80,8 +82,9 @@ class Pyramid:
 class Matcher:
     """Compares a guide's brightness with a cube's first few principal maps."""
 
-    def __init__(self, maps: Floats, guide: Floats) -> None:
-        self._cube, self._guide = Pyramid(maps), Pyramid(guide[None])
+    def __init__(self, maps: Floats, channels: Floats) -> None:
+        self._maps, self._channels = maps, channels
+        self._cube, self._guide = Pyramid(maps), Pyramid(channels.mean(0)[None])
 
     def find(self, guess: Floats | None) -> Job[Pose]:
         """The best pose. A `guess` that leads to a sure one spares the search."""
@@ -94,8 +97,19 @@ class Matcher:
         for index, scale in enumerate(_SCALES):
             yield Progress(index / len(_SCALES), ALIGNING)
             poses += self._correlated(scale)
-        starts = [each.transform for each in _best(poses, _CANDIDATES[0])]
-        return _best([best, self._refined(starts)], 1)[0]
+        starts = [each.transform for each in _best(poses, _STARTS)]
+        return _best([best, self._refined([*starts, *self._same_field()])], 1)[0]
+
+    def _same_field(self) -> list[Floats]:
+        """The poses of a camera that sees just the same field, upright or in quarter turns."""
+        ours, theirs = (np.array(each.shape) for each in (self._cube, self._guide))
+        poses = []
+        for turn, mirror in product(np.radians([0, 90, 180, 270]), (1, -1)):
+            pose = np.array(AffineTransform(rotation=turn, scale=(1, mirror)).params)
+            pose[:2, :2] *= math.sqrt(theirs.prod() / ours.prod())
+            pose[:2, 2] = (theirs - 1) / 2 - pose[:2, :2] @ (ours - 1) / 2
+            poses.append(pose)
+        return poses
 
     def fits(self, transform: Floats, leeway: float) -> bool:
         """Whether it matches, and a better match is within so many of the cube's pixels."""
@@ -147,11 +161,28 @@ class Matcher:
         return poses
 
     def _refined(self, starts: list[Floats]) -> Pose:
-        poses = [Pose(each, 0.0) for each in starts]
-        for level, side in enumerate((1.4 * _THUMBNAIL, 3 * _THUMBNAIL, _FINEST)):
-            kept = _best(poses, _CANDIDATES[level])
-            poses = [self._compared(each.transform, side, moves=8) for each in kept]
-        return poses[0] if poses else Pose(np.eye(3), 0.0)
+        poses = [self._compared(each, 1.4 * _THUMBNAIL, moves=8) for each in starts]
+        finalists = _best(poses, _FINALISTS)
+        poses = [self._compared(each.transform, 3 * _THUMBNAIL, moves=8) for each in finalists]
+        # The edges of a chart or a grid match in several poses.
+        least = _best(poses, 1)[0].agreement - _TIE
+        tied = [each for each in poses if each.agreement >= least]
+        best = max(tied, key=lambda each: each.agreement + self._likeness(each.transform))
+        return self._compared(best.transform, _FINEST, moves=8)
+
+    def _likeness(self, transform: Floats) -> float:
+        """The share of the guide's variance, over all its channels, that the maps explain."""
+        points = np.indices(self._maps.shape[1:]).reshape(2, -1)
+        points = points[:, :: points.shape[1] // _MOST_POINTS + 1]
+        points = points[:, within(moved(transform, points), self._channels.shape[1:])]
+        if points.shape[1] < _LEAST_POINTS:
+            return 0.0
+        at = moved(transform, points)
+        seen = np.array([ndimage.map_coordinates(each, at, order=0) for each in self._channels])
+        maps = self._maps[:, points[0], points[1]]
+        maps, seen = ((each - each.mean(1, keepdims=True)).T for each in (maps, seen))
+        explained = np.linalg.qr(maps)[0].T @ seen
+        return float(np.square(explained).sum() / (np.square(seen).sum() + 1e-20))
 
     def _compared(self, transform: Floats, side: float, moves: int) -> Pose:
         """The pose after so many steps toward the best match, on images of about this side."""
