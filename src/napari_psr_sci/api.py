@@ -202,10 +202,7 @@ def sample_errors(
     >>> import numpy as np
     >>> import napari_psr_sci as psr
     >>> result = psr.reconstruct(psr.simulate(np.ones((28, 32, 32))), quality="fast")
-    >>> try:
-    ...     samples = psr.sample_errors(result)
-    ... except psr.InputError:
-    ...     samples = None  # The fitted law serves instead.
+    >>> samples = psr.sample_errors(result)
     >>> psr.region_error(result.interval, psr.Region(8, 8, 24, 24), samples).spectrum.shape
     (28,)
     """
