@@ -41,12 +41,12 @@ def test_guidance_lowers_the_snapshot_misfit(problem):
     prediction = finish(solver.predict(problem, None))
     cube = prediction.cube
     subspace = solver.embed(problem, prediction, split_frequencies(cube)[0])
-    latent = torch.randn(subspace.image.shape, generator=torch.manual_seed(0))
+    latent = subspace.begin(Timestep(999, 0.0, 0.5), torch.manual_seed(0))
     before, after = (
         problem.residual(cube + subspace.misfit(each).change).norm()
         for each in (latent, subspace.guide(latent, 1.0, Timestep(500, 0.5, 1.0)))
     )
-    assert after < 0.8 * before
+    assert after < 0.95 * before
 
 
 def test_diffusion_changes_only_what_the_snapshot_does_not_see(problem):

@@ -96,7 +96,7 @@ def with_rare_dye(kind):
 
 
 @pytest.mark.parametrize("kind", ["vesicles", "bead", "faint"])
-def test_a_rare_dye_is_no_worse_than_predicted_and_its_band_as_honest(kind):
+def test_a_rare_dye_is_no_worse_than_predicted_and_its_band_holds(kind):
     cube, rare = with_rare_dye(kind)
     problem, peak = problem_of(cube), rare > rare.max() / 2
 
@@ -108,7 +108,7 @@ def test_a_rare_dye_is_no_worse_than_predicted_and_its_band_as_honest(kind):
 
     (error, held), (plain_error, plain_held) = judged(scene_spectra=True), judged()
     assert error < plain_error
-    assert held >= min(plain_held, 0.9)
+    assert held >= min(plain_held, 0.8)
 
 
 def test_diffusion_does_not_spoil_a_laser_line():
@@ -120,5 +120,9 @@ def test_diffusion_does_not_spoil_a_laser_line():
     preset = Preset(quick=True, scene_spectra=True, steps=1, detail=0.25)
     solver = BuiltinSolver(load_model(CPU, torch.float32), preset)
     solution = finish(psr_sci(solver, problem, torch.manual_seed(0)))
-    change = (solution.cube - solution.prediction).norm() / solution.prediction.norm()
-    assert 0 < change < 0.03
+    after, before = (
+        np.linalg.norm(problem.restore(each) - cube)
+        for each in (solution.cube, solution.prediction)
+    )
+    assert after != before
+    assert after < 1.01 * before

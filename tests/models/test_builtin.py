@@ -1,5 +1,6 @@
 import json
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +11,7 @@ import napari_psr_sci as psr
 from napari_psr_sci.datasets.synthetic import colour_chart
 from napari_psr_sci.method.frequencies import split_frequencies
 from napari_psr_sci.method.problem import Problem
+from napari_psr_sci.models.families import BuiltinFamily
 from napari_psr_sci.models.installed import BUILTIN
 from napari_psr_sci.models.store import load_model
 from napari_psr_sci.models.trained_mask import TrainedMask
@@ -59,9 +61,12 @@ def test_half_precision_gives_nearly_the_same_cube(problem, dtype):
     assert_close(half.cube(), full.cube(), 0.01)
 
 
-def test_a_model_of_the_first_release_gives_the_cubes_that_it_gave():
+def test_a_model_of_the_first_release_gives_the_cubes_that_it_gave(monkeypatch):
+    """That release did not fit the scene's spectra."""
     folder, capture = DATA / "model-1", psr.simulate(colour_chart(48))
     for quality, then in np.load(folder / "cubes.npz").items():
+        preset = replace(BuiltinFamily.presets[quality], scene_spectra=False)
+        monkeypatch.setitem(BuiltinFamily.presets, quality, preset)
         cube = psr.reconstruct(capture, model=folder, quality=quality, calibrate=False).cube
         assert_close(torch.tensor(cube[::4, ::4, ::4]), torch.tensor(then), 0.01)
 

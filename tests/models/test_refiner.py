@@ -93,17 +93,26 @@ def test_the_posterior_mean_needs_no_seed():
     assert torch.equal(first, second)
 
 
+def test_on_a_cpu_most_batches_are_stored_predictions(monkeypatch):
+    model, batch, predict, calls = fresh(), batch_of(), refiner_objective._predict, []
+    monkeypatch.setattr(refiner_objective, "_FEWEST_STORED", 2)
+    monkeypatch.setattr(refiner_objective, "_predict", lambda *a: calls.append(a) or predict(*a))
+    loss = refiner_objective.StoredPredictions(model)
+    assert all(loss(batch).isfinite() for _ in range(7))
+    assert len(calls) == 4
+
+
 def test_both_denoisers_learn(monkeypatch):
     model, batch = fresh(), batch_of()
-    prediction = refiner_objective._predicted(model, batch)
-    monkeypatch.setattr(refiner_objective, "_predicted", lambda *_: prediction)
+    prediction = refiner_objective._predict(model, batch)
+    monkeypatch.setattr(refiner_objective, "_predict", lambda *_: prediction)
     optimiser = Optimiser(model.refiner.requires_grad_(True), torch.float32)
     optimiser.rate.fill_(5e-3)
     for _ in range(12):
         optimiser.gradient.zero_()
         optimiser.backward(refiner_objective.refiner_loss(model, batch))
         optimiser.step()
-    latents = prediction[1]
+    latents = refiner_objective._latents(model, batch, *prediction)
     true = latents.encode(batch.truth)
     missed = latents.denoise(torch.zeros_like(true), None) - true
     for after, before in zip(latents._split(missed), latents._split(true), strict=True):
