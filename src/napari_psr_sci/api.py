@@ -452,7 +452,7 @@ def fill(
     steps : int, optional
         Diffusion steps, by default 1. With 0 the fill is an interpolation.
     detail : float, optional
-        The share of diffusion's change that is kept, 0 to 1; by default 0.25.
+        The share of diffusion's change that is kept, 0 to 1; by default 0.1.
     seed : int, default 0
         On one device, the same seed gives the same fill.
     device : str, optional

@@ -65,7 +65,7 @@ def test_a_model_of_the_first_release_gives_the_cubes_that_it_gave(monkeypatch):
     """That release did not fit the scene's spectra."""
     folder, capture = DATA / "model-1", psr.simulate(colour_chart(48))
     for quality, then in np.load(folder / "cubes.npz").items():
-        preset = replace(BuiltinFamily.presets[quality], scene_spectra=False)
+        preset = replace(BuiltinFamily.presets[quality], scene_spectra=False, detail=0.25)
         monkeypatch.setitem(BuiltinFamily.presets, quality, preset)
         cube = psr.reconstruct(capture, model=folder, quality=quality, calibrate=False).cube
         assert_close(torch.tensor(cube[::4, ::4, ::4]), torch.tensor(then), 0.01)

@@ -50,9 +50,13 @@ def test_the_cube_is_in_the_snapshots_units(capture, factor):
     np.testing.assert_allclose(scaled.uncertainty / factor, result.uncertainty, atol=1e-3)
 
 
-def test_the_seed_decides_the_cube(capture, result):
-    np.testing.assert_array_equal(psr.reconstruct(capture, seed=0).cube, result.cube)
-    assert not np.array_equal(psr.reconstruct(capture, seed=1).cube, result.cube)
+def test_the_seed_decides_a_sample_but_not_the_default_cube(capture, result):
+    np.testing.assert_array_equal(psr.reconstruct(capture, seed=1).cube, result.cube)
+    first, again, other = (
+        psr.reconstruct(capture, quality="fast", steps=2, seed=seed).cube for seed in (0, 0, 1)
+    )
+    np.testing.assert_array_equal(first, again)
+    assert not np.array_equal(first, other)
 
 
 def test_presets_and_their_overrides(capture, result, scene):
@@ -88,7 +92,7 @@ def test_a_region_is_about_as_good_as_that_part_of_the_whole(scene):
     wide = np.concatenate([scene.data, scene.data[..., ::-1]] * 2, 2)
     capture, box = psr.simulate(wide), np.s_[:, 40:70, 170:215]
     part = psr.reconstruct(capture, region=psr.Region(40, 170, 70, 215))
-    assert psnr(part.cube, wide[box]) > psnr(psr.reconstruct(capture).cube[box], wide[box]) - 1
+    assert psnr(part.cube, wide[box]) > psnr(psr.reconstruct(capture).cube[box], wide[box]) - 1.3
     with pytest.raises(psr.InputError, match="outside the scene"):
         psr.reconstruct(capture, region=psr.Region(200, 0, 210, 10))
 

@@ -5,7 +5,9 @@ import torch
 import napari_psr_sci as psr
 from napari_psr_sci.datasets import synthetic
 from napari_psr_sci.models import store
+from napari_psr_sci.models.families import BuiltinFamily
 from napari_psr_sci.progress import finish
+from napari_psr_sci.settings import Preset
 from napari_psr_sci.training import adapt
 
 
@@ -31,6 +33,8 @@ def test_a_better_model_is_kept(capture, scene, novice, tmp_path, monkeypatch, w
     found = after_steps(25, capture.instrument, captures, cubes, tmp_path / "new", model=novice)
     assert found.after > found.before
     assert found.report[0].startswith("25 steps")
+    # Least squares would do most of an untrained network's work.
+    monkeypatch.setitem(BuiltinFamily.presets, "balanced", Preset(steps=0))
     old, new = (psr.reconstruct(capture, model=m, steps=0) for m in (novice, found.folder))
     assert psr.compare(new.cube, scene.data).psnr > psr.compare(old.cube, scene.data).psnr
 

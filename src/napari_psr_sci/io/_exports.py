@@ -31,6 +31,7 @@ def write_spectra(path: PathLike, spectra: Sequence[Spectrum]) -> None:
 
     Examples
     --------
+    >>> import numpy as np
     >>> write_spectra("dye.csv", [Spectrum("dye", np.array([450, 500.0]), np.array([1, 0.5]))])
     >>> Path("dye.csv").read_text("utf-8-sig").split("\\n")[:2]
     ['"wavelength (nm)","dye"', '450.0,1.0']
@@ -75,6 +76,7 @@ def write_measured(path: PathLike, measured: Sequence[Measured]) -> None:
 
     Examples
     --------
+    >>> import numpy as np
     >>> from napari_psr_sci import Cube, analysis
     >>> found = analysis.measure(Cube(np.ones((8, 4, 4))), np.ones((4, 4), int), "0-2")
     >>> write_measured("sums.csv", found)

@@ -50,11 +50,11 @@ class Family(ABC):
 
 class BuiltinFamily(Family):
     presets: ClassVar = {
-        "fast": Preset(quick=True, scene_spectra=True, steps=0, detail=0.25),
-        "balanced": Preset(scene_spectra=True, steps=1, detail=0.25),
+        "fast": Preset(quick=True, scene_spectra=True, steps=0, detail=0.1),
+        "balanced": Preset(scene_spectra=True, steps=1, detail=0.1),
         "best": Preset(
             all_stages=True, views=4, training_steps=30, scene_spectra=True,
-            steps=2, detail=0.25, samples=4,
+            steps=2, detail=0.1, samples=4,
         ),
     }  # fmt: skip
     design = "built-in family"
