@@ -124,7 +124,7 @@ def tradeoff(folder):
     plt.figure(figsize=(6.4, 4.2), layout="constrained")
     for steps, guidance in [(1, 1), *product((2, 4), (0, 1))]:
         points = [start]
-        for detail in (0.25, 0.5, 1):
+        for detail in (0.1, 0.5, 1):
             cubes = [case.prediction() + detail * change(case, steps, guidance) for case in cases]
             points.append(np.mean([c.scores(x) for c, x in zip(cases, cubes, strict=True)], 0))
             row(f"{steps}, {guidance}, {detail}", points[-1], "#.4g", mean=False)
@@ -133,7 +133,7 @@ def tradeoff(folder):
         plt.plot(distance, quality, "o-" if guidance else "x:", **style)
     plt.plot(start[2], start[0], "k*", markersize=14, label="the prediction")
     plt.gca().set(xlabel="LPIPS (lower is better)", ylabel="PSNR (dB)")
-    plt.title("Along each line: detail 0, 0.25, 0.5 and 1")
+    plt.title("Along each line: detail 0, 0.1, 0.5 and 1")
     plt.legend()
     plt.savefig(Path(__file__).parents[1] / "docs" / "images" / "tradeoff.png", dpi=110)
 

@@ -217,6 +217,7 @@ def test_warnings_stay_in_view_as_plain_text_while_they_hold(viewer, widget, run
     warn(lambda _: ["<b>Look</b> again. " * 10] * 9)
     assert "with the warnings above" in run(widget)
     assert box.toPlainText().startswith("shot cube:\nWarning: <b>Look</b> again.")
+    qtbot.wait(300)
     qtbot.waitUntil(lambda: box.visibleRegion().boundingRect().height() > 50)
     qtbot.waitUntil(lambda: box.height() < box.window().height() / 3)
     doubtful = viewer.layers["shot cube"]

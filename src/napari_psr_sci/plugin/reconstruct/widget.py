@@ -257,7 +257,8 @@ class ReconstructWidget(Container[Any]):
         if guide in self._viewer.layers and shows_plane(guide) and outputs.overlay(guide):
             lines.append("The guide's layer now lies in register with the cube.")
         self.runner.message.say("\n".join(lines))
-        dock_spectrum(self._viewer)
+        # In a low window it would cover the warnings.
+        dock_spectrum(self._viewer, raised=not result.warnings)
 
     def _abandon(self, outputs: Outputs) -> None:
         message = self.runner.message
