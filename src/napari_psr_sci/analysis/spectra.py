@@ -9,7 +9,6 @@ from typing import Literal, TypeAlias
 import numpy as np
 
 from napari_psr_sci.core.arrays import Array, Flags, Floats
-from napari_psr_sci.core.arrays import as_json as as_json
 from napari_psr_sci.core.cube import INTENSITY, SCENE_SPECTRA, VIEW, Cube
 from napari_psr_sci.core.wavelengths import resampling_matrix
 from napari_psr_sci.errors import InputError

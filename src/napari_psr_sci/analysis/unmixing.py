@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from napari_psr_sci.analysis.spectra import Spectrum, as_json, measured_bands, spectral_angle
-from napari_psr_sci.core.arrays import Array, Floats
+from napari_psr_sci.analysis.spectra import Spectrum, measured_bands, spectral_angle
+from napari_psr_sci.core.arrays import Array, Floats, as_json
 from napari_psr_sci.core.cube import SCENE_SPECTRA, Cube
 from napari_psr_sci.errors import InputError
 from napari_psr_sci.progress import Job, Progress, finish

@@ -7,8 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from magicgui.widgets import CheckBox, FloatSlider
 
-from napari_psr_sci.analysis.spectra import as_json
-from napari_psr_sci.core.arrays import Array
+from napari_psr_sci.core.arrays import Array, as_json
 from napari_psr_sci.core.cube import Cube
 from napari_psr_sci.errors import InputError
 from napari_psr_sci.plugin.arrangement import plane_options
