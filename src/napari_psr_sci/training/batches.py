@@ -90,7 +90,7 @@ class Simulator:
         # is read too low where a fixed pattern passes for the scene's texture.
         noise = real[:, 0] * rms(snapshot - operator.forward(cube)) / rms(snapshot)
         noise = noise * torch.exp(
-            0.7 * self._rand(2) - 0.35 - 0.5 * (patterned * self._rand(3))[:, 0]
+            0.7 * self._rand(2) - 0.35 - 0.9 * (patterned * self._rand(3))[:, 0]
         )
         valid = torch.rand_like(snapshot) >= (self._rand(2) < 0.15) * 0.08 * self._rand(2)
         # A crop may be darker or brighter than the whole, which sets the scale.
