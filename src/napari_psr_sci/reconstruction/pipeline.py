@@ -22,6 +22,7 @@ from napari_psr_sci.models.families import find_model
 from napari_psr_sci.models.store import Model
 from napari_psr_sci.physics.device import Device
 from napari_psr_sci.physics.measurement import Measurement
+from napari_psr_sci.physics.threads import on_one_blas_thread
 from napari_psr_sci.progress import Job, Progress, relay
 from napari_psr_sci.reconstruction import guides
 from napari_psr_sci.reconstruction.amending import restore_total, widen
@@ -42,6 +43,7 @@ _SKETCH_NOISE = 0.05
 """A mask that is slightly off passes for about this much noise."""
 
 
+@on_one_blas_thread
 def calibrate(
     capture: Capture, settings: Settings, sketch: Callable[[Prepared], Cube] | None = None
 ) -> Job[Prepared]:
@@ -54,6 +56,7 @@ def calibrate(
     return (yield from prepare(Given(snapshot, capture.instrument, settings, model), sketch))
 
 
+@on_one_blas_thread
 def run(capture: Capture, settings: Settings, region: Region | None = None) -> Job[Reconstruction]:
     """Reconstruct a capture of one snapshot, or only a region of its scene."""
     device = Device.named(settings.device)

@@ -1,0 +1,71 @@
+"""Keeping numpy's and scipy's threads off torch's cores.
+
+After each product, however small, OpenBLAS's threads spin for about a tenth of a second. That
+halves the speed of a network that runs next. Our matrices are too small to gain from them.
+"""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing, contextmanager
+from functools import cache, wraps
+from importlib import import_module
+from importlib.util import find_spec
+from typing import Any, ParamSpec, TypeVar
+
+from napari_psr_sci.progress import Job
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+
+def on_one_blas_thread(work: Callable[P, Job[T]]) -> Callable[P, Job[T]]:
+    """The limit holds for the whole process, so it is lifted whenever the job yields."""
+
+    @wraps(work)
+    def limited(*args: P.args, **kwargs: P.kwargs) -> Job[T]:
+        with closing(work(*args, **kwargs)) as job:
+            while True:
+                try:
+                    with _LIMIT.held():
+                        event = next(job)
+                except StopIteration as end:
+                    result: T = end.value
+                    return result
+                yield event
+
+    return limited
+
+
+class _Limit:
+    """Jobs on several threads share it, and the last to leave lifts it."""
+
+    def __init__(self) -> None:
+        self._lock, self._users, self._undo = threading.Lock(), 0, ExitStack()
+
+    @contextmanager
+    def held(self) -> Iterator[None]:
+        with self._lock:
+            if not self._users and find_spec("threadpoolctl"):
+                self._undo.enter_context(_pools().limit(limits=1))
+            self._users += 1
+        try:
+            yield
+        finally:
+            with self._lock:
+                self._users -= 1
+                if not self._users:
+                    self._undo.close()
+
+
+@cache
+def _pools() -> Any:
+    """MKL, and an OpenBLAS on OpenMP, may share their threads with torch, and are left alone."""
+    from threadpoolctl import ThreadpoolController
+
+    import_module("scipy.linalg")  # Only libraries that are loaded are found.
+    return ThreadpoolController().select(internal_api="openblas").select(threading_layer="pthreads")
+
+
+_LIMIT = _Limit()
