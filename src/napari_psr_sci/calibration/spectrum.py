@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import numpy as np
-from scipy import ndimage, signal
+from scipy import ndimage
 
 from napari_psr_sci.calibration.light import Light
 from napari_psr_sci.core.arrays import Floats
@@ -46,7 +46,7 @@ def lines(light: Light) -> Floats:
     # A line that is sharper than the mask's file rings, with a trough beside each false peak.
     lit *= shares > -1.5 * ndimage.minimum_filter1d(shares, 3)
     moment, mass = (np.convolve(each, np.ones(3), "same") for each in (lit * light.offsets, lit))
-    peaks = signal.find_peaks(lit)[0]
+    peaks = 1 + np.flatnonzero((lit[1:-1] > lit[:-2]) & (lit[1:-1] >= lit[2:]))
     return moment[peaks] / mass[peaks]
 
 

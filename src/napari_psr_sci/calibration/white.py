@@ -9,8 +9,9 @@ from __future__ import annotations
 from dataclasses import replace
 
 import numpy as np
+import scipy  # Its slow subpackages load on first use.
 from numpy.polynomial.legendre import legvander
-from scipy import ndimage, optimize
+from scipy import ndimage
 
 from napari_psr_sci.core.arrays import Floats
 from napari_psr_sci.core.geometry import Geometry
@@ -96,6 +97,6 @@ def _fit_spectrum(whole: Measurement, shading: Floats) -> tuple[Floats, Floats]:
     gram = design.T.astype(float) @ design
     gram += 1e-6 * (gram.trace() / len(gram) + 1e-30) * bands
     root = np.linalg.cholesky(gram)
-    spectrum = optimize.nnls(root.T, np.linalg.solve(root, target @ design))[0]
+    spectrum = scipy.optimize.nnls(root.T, np.linalg.solve(root, target @ design))[0]
     variance = np.mean((target - design @ spectrum) ** 2)
     return spectrum, np.sqrt(variance * np.linalg.inv(gram).diagonal())

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import atexit
+import gc
 import sys
 import warnings
 from typing import Annotated
@@ -63,6 +65,8 @@ app.add_typer(models.app, name="models")
 def main() -> None:
     """Run the command; a failure is one message and exit status 1."""
     memory.own_process()
+    # Searching all of torch's objects for garbage would delay the exit by half a second.
+    atexit.register(gc.freeze)
     warnings.formatwarning = lambda message, *_, **__: f"Warning: {message}\n"
     try:
         app()

@@ -1,7 +1,10 @@
-"""The options and the progress bar that several subcommands share."""
+"""The options and helpers that several subcommands share."""
 
 from __future__ import annotations
 
+import gc
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Annotated, Literal, TypeVar
 
 from typer import Option
@@ -47,6 +50,21 @@ def numbers(text: str | None, option: str) -> list[float] | None:
         return None if text is None else [float(part) for part in text.replace(",", " ").split()]
     except ValueError:
         raise InputError(f"{option} takes numbers separated by commas; got {text!r}.") from None
+
+
+@contextmanager
+def importing() -> Iterator[None]:
+    """Pause the garbage collector, which would spend a fifth of torch's import finding nothing."""
+    enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        # This makes the new objects old, and so seldom searched.
+        gc.freeze()
+        gc.unfreeze()
+        if enabled:
+            gc.enable()
 
 
 def with_progress_bar(job: Job[T], shown: bool = True) -> T:

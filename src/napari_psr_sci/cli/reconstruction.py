@@ -97,9 +97,10 @@ def reconstruct(
     if scheduler and single:
         raise InputError("With --scheduler, the output is a folder.")
 
-    from napari_psr_sci.reconstruction import batch
-    from napari_psr_sci.reconstruction.inputs import Inputs, ratio_of
-    from napari_psr_sci.settings import Overrides
+    with shared.importing():
+        from napari_psr_sci.reconstruction import batch
+        from napari_psr_sci.reconstruction.inputs import Inputs, ratio_of
+        from napari_psr_sci.settings import Overrides
 
     settings = Overrides(
         quality=quality, steps=steps, guidance=guidance, detail=detail, samples=samples, seed=seed,
@@ -168,10 +169,11 @@ def calibrate(
 
     Give whole frames of the mask under two or more lines, or a snapshot and its mask.
     """
-    from napari_psr_sci import io
-    from napari_psr_sci.reconstruction.inputs import Inputs
-    from napari_psr_sci.reconstruction.profiling import Recordings, make_profile
-    from napari_psr_sci.settings import Overrides
+    with shared.importing():
+        from napari_psr_sci import io
+        from napari_psr_sci.reconstruction.inputs import Inputs
+        from napari_psr_sci.reconstruction.profiling import Recordings, make_profile
+        from napari_psr_sci.settings import Overrides
 
     inputs = Inputs(
         mask, bands=bands, step=step, shifts=shared.numbers(shifts, "--shifts"),

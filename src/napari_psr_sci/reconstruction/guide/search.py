@@ -11,8 +11,9 @@ from dataclasses import dataclass
 from itertools import product
 
 import numpy as np
-from scipy import fft, ndimage, optimize
-from skimage.transform import AffineTransform, SimilarityTransform
+import scipy  # Its slow subpackages load on first use.
+import skimage  # Likewise.
+from scipy import fft, ndimage
 
 from napari_psr_sci.core.arrays import Floats
 from napari_psr_sci.progress import Job, Progress
@@ -105,7 +106,9 @@ class Matcher:
         ours, theirs = (np.array(each.shape) for each in (self._cube, self._guide))
         poses = []
         for turn, mirror in product(np.radians([0, 90, 180, 270]), (1, -1)):
-            pose = np.array(AffineTransform(rotation=turn, scale=(1, mirror)).params)
+            pose = np.array(
+                skimage.transform.AffineTransform(rotation=turn, scale=(1, mirror)).params
+            )
             pose[:2, :2] *= math.sqrt(theirs.prod() / ours.prod())
             pose[:2, 2] = (theirs - 1) / 2 - pose[:2, :2] @ (ours - 1) / 2
             poses.append(pose)
@@ -154,7 +157,7 @@ class Matcher:
         for index in np.argsort(-scores.max((1, 2)))[:4]:
             corner = np.array(np.unravel_index(scores[index].argmax(), shape))
             corner = (corner + 3 * side // 4) % shape - 3 * side // 4
-            to_small = turns[index] @ AffineTransform(translation=-corner).params
+            to_small = turns[index] @ skimage.transform.AffineTransform(translation=-corner).params
             transform = from_small @ to_small @ np.linalg.inv(from_large)
             transform = transform if swapped else np.linalg.inv(transform)
             poses.append(Pose(transform, float(scores[index].max())))
@@ -205,7 +208,9 @@ class Matcher:
         centre, radius = points.mean(1), points.std(1).max()
 
         def changed(by: Floats) -> Floats:
-            grown = SimilarityTransform(scale=np.exp(by[0] / radius), rotation=by[1] / radius)
+            grown = skimage.transform.SimilarityTransform(
+                scale=np.exp(by[0] / radius), rotation=by[1] / radius
+            )
             change = np.array(grown.params)
             change[:2, 2] = centre + by[2:] - change[:2, :2] @ centre
             return start @ change
@@ -219,7 +224,7 @@ class Matcher:
 
         by = np.zeros(4)
         if moves:
-            by = optimize.least_squares(unexplained, by, ftol=1e-3, max_nfev=moves).x
+            by = scipy.optimize.least_squares(unexplained, by, ftol=1e-3, max_nfev=moves).x
         correlation = math.sqrt(max(1 - np.square(unexplained(by)).sum(), 0))
         transform = from_guide @ changed(by) @ np.linalg.inv(from_maps)
         # A corner of one picture is easily found in another.
@@ -228,7 +233,7 @@ class Matcher:
 
 def _about(turn: float, mirror: int, source: float, target: Floats) -> Floats:
     """Turns and mirrors about the point `source`, which it takes to `target`."""
-    transform = np.array(AffineTransform(rotation=turn, scale=(1, mirror)).params)
+    transform = np.array(skimage.transform.AffineTransform(rotation=turn, scale=(1, mirror)).params)
     transform[:2, 2] = target - transform[:2, :2].sum(1) * source
     return transform
 
