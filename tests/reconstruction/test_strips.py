@@ -5,6 +5,7 @@ from hypothesis import strategies as st
 
 import napari_psr_sci as psr
 from napari_psr_sci.datasets import synthetic
+from napari_psr_sci.method import refitting
 from napari_psr_sci.models.builtin.solver import BuiltinSolver
 from napari_psr_sci.reconstruction import strips
 
@@ -56,3 +57,25 @@ def test_running_out_of_memory_leads_to_smaller_strips(tall, monkeypatch):
 
     monkeypatch.setattr(BuiltinSolver, "solve", short_of_memory)
     assert_seamless(psr.reconstruct(tall[0], calibrate=False), *tall)
+
+
+def test_a_large_frame_in_spiky_light_is_predicted_once_and_as_well(monkeypatch):
+    lamp = np.where(np.isin(np.arange(28), [6, 15, 23]), 1, 0.25)[:, None, None]
+    truth = synthetic.colour_chart(600).data[..., :420] * lamp
+    capture, heights, predict = psr.simulate(truth), [], BuiltinSolver.predict
+
+    def counted(solver, problem, given):
+        heights.append(problem.size[0])
+        return predict(solver, problem, given)
+
+    def psnr():
+        result = psr.reconstruct(capture, quality="fast", calibrate=False)
+        assert any("narrow peaks" in line for line in result.report)
+        return psr.compare(result.cube, truth).psnr
+
+    monkeypatch.setattr(BuiltinSolver, "predict", counted)
+    sampled = psnr()
+    assert heights.count(600) == 1
+    monkeypatch.setattr(refitting, "_MOST_SHARE", 0)
+    assert sampled > psnr() - 0.2
+    assert heights.count(600) > 2

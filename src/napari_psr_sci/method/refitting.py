@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import replace
 
 import torch
@@ -18,7 +19,20 @@ from napari_psr_sci.progress import Job, relay
 
 FITTING = "Fitting spectra"
 """The message of steps that `Solver.count_steps` cannot foresee."""
+STRIP = 32
+"""A sample of a frame is made of strips of so many rows."""
 _MOST_PASSES = 2
+_SAMPLE_PIXELS, _LEAST_STRIPS = 40_000, 2
+"""So much of a frame shows its spikes as well as the whole does."""
+_MOST_SHARE = 1 / 6
+"""Of a frame's rows. Smooth light pays for its sample too, and gains nothing."""
+
+
+def rows_for_spikes(problem: Problem) -> int:
+    """The rows of a large frame in which its spikes are sought before it is predicted, or 0."""
+    height, width = problem.size
+    rows = STRIP * max(math.ceil(_SAMPLE_PIXELS / (STRIP * width)), _LEAST_STRIPS)
+    return rows if rows <= _MOST_SHARE * height else 0
 
 
 def with_scene_spectra(
@@ -26,11 +40,13 @@ def with_scene_spectra(
 ) -> Job[tuple[Problem, Solution]]:
     """The problem with the spikes of its light, and the prediction redrawn with its spectra.
 
-    A strip takes those of its frame. Training on the scene has found its spikes already.
+    A strip takes those of its frame. Training on the scene has found its spikes already, and so
+    has the sample of a large frame, unless it showed none.
     """
     spectra = problem.spectra
-    if spectra is None and find_spikes and not solver.preset.training_steps:
-        problem, prediction, spectra = yield from _with_spikes(solver, problem, prediction)
+    found = solver.preset.training_steps or (problem.band_map.spiky and rows_for_spikes(problem))
+    if spectra is None and find_spikes and not found:
+        problem, prediction, spectra = yield from with_spikes(solver, problem, prediction)
     masked, missed = problem.with_mask(prediction.mask), None
     if problem.band_map.spiky:
         missed, spectra = MissedLight.of(masked, prediction), problem.spectra
@@ -45,7 +61,7 @@ def with_scene_spectra(
     return problem, replace(redrawn, prediction=redrawn.cube, std=None, spectra=spectra)
 
 
-def _with_spikes(
+def with_spikes(
     solver: Solver, problem: Problem, prediction: Solution
 ) -> Job[tuple[Problem, Solution, SceneSpectra]]:
     """Spiky light is predicted again, and kept if as many spectra then explain more of it."""

@@ -52,9 +52,10 @@ def sample_errors(window: Window, noise: float, settings: Settings) -> Job[Error
     def progress(_: Progress | None = None) -> Progress:
         return Progress(done / total, "Sampling errors")
 
-    if len(strips) > 1:
-        job = survey(solver, problem, lambda rows: posed(window.measurement.brightest_rows(rows)))
-        problem = yield from relay(job, progress)
+    def bright(rows: int) -> Problem:
+        return posed(window.measurement.brightest_rows(rows))
+
+    problem = yield from relay(survey(solver, problem, bright, len(strips) > 1), progress)
     errors = np.empty((SAMPLES, bands, height, width), np.float16)
     generator = torch.Generator().manual_seed(settings.seed)
     for strip in strips:

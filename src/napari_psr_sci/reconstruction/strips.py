@@ -77,8 +77,9 @@ def solve_in_strips(
                 job = train(solver, problem, sample, max(rows, _LEAST_ROWS), seed)
                 solver, problem = yield from _within(job, 0, start)
                 untrained = False
-            if fitting and len(strips) > 1 and not problem.spectra:
-                problem = yield from _within(survey(solver, problem, sample), start, 1)
+            if fitting and not problem.spectra:
+                surveying = survey(solver, problem, sample, len(strips) > 1)
+                problem = yield from _within(surveying, start, 1)
             return (yield from _within(_solve(solver, problem, seed, given, strips), start, 1))
         except (RuntimeError, MemoryError) as error:
             if not is_out_of_memory(error) or min(rows, height) <= _LEAST_ROWS:
