@@ -11,7 +11,8 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy import ndimage
+from numpy.lib.stride_tricks import sliding_window_view
+from scipy import ndimage, sparse
 
 from napari_psr_sci.core.arrays import Array, Floats
 from napari_psr_sci.physics.measurement import Measurement
@@ -86,13 +87,14 @@ def fit_light(measurement: Measurement) -> Light:
     if not chosen.size:
         nothing = np.zeros((len(offsets), len(offsets)))
         return Light(offsets, nothing, nothing[0], nothing)
+    chosen.sort()
     y, x = np.unravel_index(chosen, lit.shape)
-    blocks = y // _BLOCK[0] * lit.shape[1] + x // _BLOCK[1]
-    y, x, blocks = (each[np.argsort(blocks)] for each in (y, x, blocks))
-    design, target = (
-        code[planes, y[:, None], x[:, None] + margin - offsets],
-        _detail(seen.snapshot)[y, x],
-    )
+    if len(level) == 1:
+        design = sliding_window_view(code[0], len(offsets), 1)[..., ::-1][y, x]
+    else:
+        design = code[planes, y[:, None], x[:, None] + margin - offsets]
+    target, smooth = _detail(seen.snapshot).take(chosen), smooth.take(chosen)
+    density = _local_mean(1, chosen, lit.shape)
     source = np.arange(lit.shape[1])[:, None] - offsets
     reaches = ((source >= 0) & (source < seen.mask.shape[2])) * level[planes]
 
@@ -100,8 +102,8 @@ def fit_light(measurement: Measurement) -> Light:
     shares, residual = np.ones(len(offsets)), target
     for _ in range(2):
         flat = ndimage.gaussian_filter1d(reaches @ (shares / shares.sum()), 3)
-        brightness = (smooth[y, x] / np.maximum(flat, 0.05 * flat.max())[x]).astype(np.float32)
-        power = _local_mean(residual**2, y, x, lit.shape)
+        brightness = (smooth / np.maximum(flat, 0.05 * flat.max())[x]).astype(np.float32)
+        power = _local_mean(residual**2, chosen, lit.shape) / density
         # Without a floor that follows the brightness, dark pixels beside bright ones outvote all.
         power += np.median(power / brightness**2) * brightness**2
         weight = 1 / np.sqrt(power + 0.02 * power.mean() + np.float32(1e-12))
@@ -111,16 +113,16 @@ def fit_light(measurement: Measurement) -> Light:
         residual = target - brightness * (design @ fitted.astype(np.float32))
         shares = fitted.clip(0) + 1e-6
     variance = float(np.mean((residual * weight) ** 2)) + 1e-9
-    columns *= (residual * weight)[:, None]
-    scatter = np.add.reduceat(columns, np.unique(blocks, return_index=True)[1])
+    blocks = y // _BLOCK[0] * (lit.shape[1] // _BLOCK[1] + 1) + x // _BLOCK[1]
+    scatter = sparse.csc_array((residual * weight, blocks, np.arange(len(x) + 1))) @ columns
     return Light(offsets, gram / variance, pull / variance, scatter / variance)
 
 
-def _local_mean(values: Floats, y: Array, x: Array, shape: tuple[int, ...]) -> Floats:
-    images = np.zeros((2, *shape), np.float32)
-    images[0, y, x], images[1, y, x] = values, 1
-    total, count = ndimage.uniform_filter(images, (1, 7, 15))[:, y, x]
-    return total.clip(0) / count
+def _local_mean(values: Floats | float, places: Array, shape: tuple[int, ...]) -> Floats:
+    """Of an image that is zero but for these values, at their flat `places`."""
+    image = np.zeros(shape, np.float32)
+    image.ravel()[places] = values
+    return ndimage.uniform_filter(image, (7, 15)).take(places).clip(0)
 
 
 def _detail(image: Floats) -> Floats:
