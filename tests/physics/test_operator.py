@@ -55,3 +55,12 @@ def test_the_sum_in_one_kernel_is_the_sum_band_by_band(step):
     cube = torch.rand(2, 5, 4, 7, generator=torch.Generator().manual_seed(0))
     operator = Cassi(torch.ones(2, 1, 4, 7), [step * band for band in range(5)])
     torch.testing.assert_close(operator._sum_at_once(cube, step), operator.forward(cube))
+
+
+@given(shift_tables, st.booleans())
+def test_the_snapshots_of_single_bands_add_up_to_that_of_the_cube(shifts, per_band):
+    operator = Cassi(random(1, len(shifts) if per_band else 1, 3, 5), shifts)
+    maps, spectra = random(2, 3, 5, seed=1), random(len(shifts), 2, seed=2)
+    cube = torch.einsum("bk,kyx->byx", spectra, maps)
+    summed = torch.einsum("bk,bkyx->yx", spectra, operator.band_by_band(maps))
+    torch.testing.assert_close(summed, operator.forward(cube[None])[0])

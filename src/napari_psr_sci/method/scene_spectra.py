@@ -15,6 +15,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from napari_psr_sci.core.arrays import Floats
+from napari_psr_sci.method.frequencies import local_mean
 from napari_psr_sci.method.least_squares import fit_spectra
 from napari_psr_sci.method.problem import Problem, mix
 from napari_psr_sci.method.solution import Solution
@@ -118,7 +119,7 @@ class SceneSpectra:
             redrawn = self._with_maps_corrected(problem, redrawn, std)
         # One rare object can be too faint in the whole to be counted.
         foreign = (_energy(cube) - _energy(maps)) / cube.shape[1]
-        foreign = _local_mean(foreign) / _local_mean(error.square())
+        foreign = local_mean(foreign) / local_mean(error.square())
         most = 1 if self.spiky else _SMOOTH_SHARE + (1 - _SMOOTH_SHARE) * self.trust
         share = most / (1 + (foreign / _FOREIGN) ** 2)
         redrawn.lerp_(cube, 1 - share)
@@ -147,9 +148,10 @@ def _components(problem: Problem, prediction: Solution, cube: Tensor) -> tuple[T
     """A cube's principal powers and unit spectra, strongest first, and how many are no error."""
     assert prediction.uncertainty is not None
     values, whole, error = (
-        problem.unpadded(each)[0, :, ::3].flatten(1)
+        problem.unpadded(each)[0, :, ::3]
         for each in (cube, prediction.cube, prediction.uncertainty)
     )
+    values = values.flatten(1)
     faintest = torch.minimum(
         _ERROR_SHARE * error.square().mean(), _POWER_SHARE * len(whole) * whole.square().mean()
     )
@@ -165,7 +167,3 @@ def _components(problem: Problem, prediction: Solution, cube: Tensor) -> tuple[T
 def _energy(cube: Tensor) -> Tensor:
     """Each pixel's sum of squares."""
     return cube.square().sum(1, keepdim=True)
-
-
-def _local_mean(image: Tensor) -> Tensor:
-    return F.avg_pool2d(image, 5, stride=1, padding=2)

@@ -77,7 +77,7 @@ class SampleMean:
             spread = (variance * (self._count / (self._count - 1))).sqrt()
         return replace(
             initial,
-            cube=initial.cube + detail * change,
+            cube=initial.cube.add(change, alpha=detail),
             spread=spread,
             subspace_before=before,
             subspace_after=torch.lerp(before, image, detail),

@@ -33,10 +33,11 @@ def timesteps_of(scheduler: Any, steps: int) -> list[Timestep]:
 
 @dataclass(frozen=True)
 class Misfit:
-    """The guidance loss of a latent, and the change to the cube that it decodes to."""
+    """The guidance loss of a latent, with its subspace image and its change to the cube."""
 
     loss: Tensor
     gradient: Callable[[], Tensor]
+    image: Tensor
     change: Tensor
 
 
@@ -98,4 +99,4 @@ class Subspace(ABC):
             return torch.autograd.grad((change, penalty), leaf, slopes)[0]
 
         loss = residual.square().sum() + penalty.detach()
-        return Misfit(loss, gradient, change.detach())
+        return Misfit(loss, gradient, image.detach(), change.detach())

@@ -104,6 +104,13 @@ def conv_layout(device: torch.device) -> torch.memory_format:
     return torch.channels_last if device.type in ("cpu", "cuda") else torch.contiguous_format
 
 
+def planar(images: torch.Tensor) -> torch.Tensor:
+    """`contiguous`. From channels-last, a CPU is twice as fast if it first turns each row."""
+    if images.is_cpu and not images.is_contiguous():
+        images = images.transpose(1, 2).contiguous().transpose(1, 2)
+    return images.contiguous()
+
+
 @cache
 def _trial(device: torch.device, dtype: torch.dtype) -> None:
     """A convolution and a matrix product must agree with the CPU's. Only success is cached."""

@@ -12,6 +12,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from itertools import repeat
 
 import torch
 import torch.nn.functional as F
@@ -43,14 +44,10 @@ class Cassi:
 
     def band_by_band(self, images: Tensor) -> Tensor:
         """``(B, K, H, W + span)``: the snapshot of each of K images as each band, by one mask."""
-        snapshots = images.new_zeros(self.bands, *images.shape[:2], self.snapshot_width)
-        masks = self.mask[0].expand(self.bands, -1, -1)
-        for band, (column, spill) in enumerate(zip(self._columns, self._spill, strict=True)):
-            for start, tap in enumerate((1 - spill, spill), column):
-                if tap:
-                    place = snapshots[band, ..., start : start + self.width]
-                    place.addcmul_(masks[band], images, value=tap)
-        return snapshots
+        span = self.snapshot_width - self.width
+        coded = F.pad(self.mask[0, :, None] * images, (span, span)).expand(self.bands, -1, -1, -1)
+        starts = (span - shift for shift in self.shifts)
+        return torch.stack(list(map(_window, coded, starts, repeat(self.snapshot_width))))
 
     def adjoint(self, snapshot: Tensor) -> Tensor:
         """Φᵀy."""
@@ -111,12 +108,14 @@ class Cassi:
             return snapshot[:, None].expand(-1, self.bands, -1, -1)
         if self._step:
             return snapshot.unfold(-1, self.width, self._step).movedim(-2, 1)
-        windows = snapshot.unfold(-1, self.width, 1).unbind(-2)
-        bands = [
-            torch.lerp(windows[column], windows[column + 1], spill) if spill else windows[column]
-            for column, spill in zip(self._columns, self._spill, strict=True)
-        ]
-        return torch.stack(bands, 1)
+        return torch.stack([_window(snapshot, shift, self.width) for shift in self.shifts], 1)
+
+
+def _window(image: Tensor, start: float, width: int) -> Tensor:
+    """So many columns, from a `start` that may lie between two."""
+    column, spill = math.floor(start), start % 1
+    window = image.narrow(-1, column, width)
+    return torch.lerp(window, image.narrow(-1, column + 1, width), spill) if spill else window
 
 
 def _solve_tridiagonal(diagonal: Tensor, coupling: Tensor, target: Tensor) -> Tensor:

@@ -47,8 +47,8 @@ class _Limit:
     @contextmanager
     def held(self) -> Iterator[None]:
         with self._lock:
-            if not self._users and find_spec("threadpoolctl"):
-                self._undo.enter_context(_pools().limit(limits=1))
+            if not self._users and (pools := _pools()):
+                self._undo.enter_context(pools.limit(limits=1))
             self._users += 1
         try:
             yield
@@ -62,6 +62,8 @@ class _Limit:
 @cache
 def _pools() -> Any:
     """MKL, and an OpenBLAS on OpenMP, may share their threads with torch, and are left alone."""
+    if not find_spec("threadpoolctl"):
+        return None
     from threadpoolctl import ThreadpoolController
 
     import_module("scipy.linalg")  # Only libraries that are loaded are found.

@@ -11,10 +11,12 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from napari_psr_sci.method.frequencies import local_mean
 from napari_psr_sci.method.problem import NETWORK_BANDS, Problem, mix
 from napari_psr_sci.models.builtin.predictor import asinh
 from napari_psr_sci.models.builtin.refiner import IMAGE_CHANNELS
 from napari_psr_sci.models.store import Model
+from napari_psr_sci.physics.device import planar
 
 NOISE_RANGE = 0.2, 30.0
 """Of the noise over the signal. Errors that span a large region are settled at the upper end."""
@@ -80,7 +82,7 @@ class ErrorLatents(Latents):
         super().__init__(model, problem, prediction, high)
         bands, (count, _, height, width) = problem.band_map, high.shape
         if interval is None:
-            interval = bands.from_network(F.avg_pool2d(high.abs(), 5, 1, 2)).abs() + 0.01
+            interval = bands.from_network(local_mean(high.abs())).abs() + 0.01
         self._parts = (
             (IMAGE_CHANNELS, height, width),
             (NETWORK_BANDS, height // _BLOCK, width // _BLOCK),
@@ -95,12 +97,12 @@ class ErrorLatents(Latents):
         self._weight = problem.valid * variance.rsqrt()
 
         error = interval.mean(1, keepdim=True) / 2 + 1e-4
-        smooth = F.avg_pool2d(error, 5, 1, 2, count_include_pad=False)
+        smooth = local_mean(error) / local_mean(torch.ones_like(error))
         self._unit = smooth / self._coefficients.square().mean(1, keepdim=True).sqrt()
         self._low_unit = _blocks(bands.to_network(interval)).abs() / 4 + 1e-4
         cube, low_error = bands.to_network(prediction), _blocks(smooth)
         self._seen = [
-            asinh(F.pixel_unshuffle(self.image, 2) / (3 * self._unit)),
+            asinh(planar(F.pixel_unshuffle(self.image, 2)) / (3 * self._unit)),
             asinh(mix(self._cosines[:_SEEN_COSINES], cube) / (20 * smooth)),
             self._unit.log() / 2,
             (error / smooth).log(),
@@ -168,7 +170,8 @@ class ErrorLatents(Latents):
     def _in_bands(self, change: Tensor) -> Tensor:
         """The units hold the light's spikes already, so the band map's gains are taken back."""
         bands = self._problem.band_map
-        return bands.from_network(change).div_(bands.gains.clamp(min=1e-12))
+        change = bands.from_network(change)
+        return change.div_(bands.gains.clamp(min=1e-12)) if bands.spiky else change
 
     def _split(self, latent: Tensor) -> list[Tensor]:
         parts = latent.split([math.prod(shape) for shape in self._parts], 1)

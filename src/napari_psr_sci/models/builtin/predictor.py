@@ -15,6 +15,7 @@ from torch import Tensor, nn
 
 from napari_psr_sci.method.problem import NETWORK_BANDS, Problem, mix
 from napari_psr_sci.models.builtin.unet import UNet
+from napari_psr_sci.physics.device import planar
 
 
 @dataclass
@@ -41,9 +42,9 @@ class Stage:
 
     def interval(self) -> Tensor:
         """Half the width of the 90% band of each value: `error`, partly shared as `std` is."""
-        share = self.std * self.std.square().mean(1, keepdim=True).rsqrt()
-        share = share * (self.gains / self._typical_gain())
-        return self.interval_factor * self.error() * share.sqrt()
+        typical = self.std.square().mean(1, keepdim=True).sqrt() * self._typical_gain()
+        size = self.interval_factor * self.error() * typical.rsqrt()
+        return (self.std * self.gains).sqrt_() * size
 
     def _typical_gain(self) -> Tensor:
         return self.gains.square().mean().sqrt()
@@ -144,10 +145,10 @@ class Predictor(nn.Module):
         output, memory = unet([0.5 * state.estimate, evidence, planes], code[None], state.memory)
         update, spread, log_error = output.split([4 * self.channels, NETWORK_BANDS, 4], 1)
         estimate = torch.addcmul(state.estimate, state.reach, F.pixel_shuffle(gain[1] * update, 2))
-        spread = (8 * torch.sigmoid(spread / 2) + (log_std - 4)).exp()
+        spread = torch.add(log_std - 4, (spread / 2).sigmoid_(), alpha=8).exp_()
         reach = F.interpolate(self._reach(spread), scale_factor=2)
-        cube = self._expand(estimate).contiguous()
-        return _State(estimate, reach, memory), cube, spread.contiguous(), log_error.contiguous()
+        cube = planar(self._expand(estimate))
+        return _State(estimate, reach, memory), cube, planar(spread), log_error.contiguous()
 
     @property
     def halfway(self) -> int:

@@ -44,9 +44,10 @@ class ResidualSubspace(Subspace):
         """
         super().__init__(problem, prediction)
         self._latents = latents_round(model, problem, prediction, high, interval)
-        self.image, self._paired = self._latents.image, paired and model.refiner.low is not None
+        self.image, self._narrow = self._latents.image, model.refiner.low is not None
+        self._paired = paired and self._narrow
         self._opposite: list[Tensor] = []
-        self._known: tuple[Tensor, Tensor] | None = None
+        self._known: tuple[Tensor, tuple[Tensor, Tensor]] | None = None
 
     def schedule(self, steps: int) -> tuple[Any, list[Timestep]]:
         # diffusers takes over a second to import, and a lone step from pure noise does without it.
@@ -64,6 +65,9 @@ class ResidualSubspace(Subspace):
         return scheduler, timesteps_of(scheduler, steps)
 
     def begin(self, step: Timestep, generator: torch.Generator) -> Tensor:
+        if self._narrow and (step.alpha_bar, step.next_alpha_bar) == (0, 1):
+            # In a lone step this refiner never looks at the noise, which is slow to draw.
+            return self.image.new_zeros(self._latents.shape)
         if self._opposite:
             return -self._opposite.pop()
         noise = torch.randn(self._latents.shape, generator=generator).to(self.image.device)
@@ -83,7 +87,7 @@ class ResidualSubspace(Subspace):
         excess = misfit.loss - self.residual.square().sum()
         tolerance = _LEFT_TO_THE_DATA_STEP * (step.next_alpha_bar == 1)
         if excess <= tolerance**2 * self.problem.snapshot.square().sum():
-            self._known = latent, misfit.change
+            self._known = latent, (misfit.image, misfit.change)
             return latent
         gradient = misfit.gradient()
         return latent - scale * excess / (gradient.square().sum() + 1e-12) * gradient
@@ -93,11 +97,11 @@ class ResidualSubspace(Subspace):
         operator, (image, change) = self.problem.operator, self.unfolded(latent)
         size = (change.square().mean(1, keepdim=True).sqrt() + 1e-4).expand_as(change)
         seen = operator.innovation(operator.forward(change), size, 1e-9, self.problem.binding)
-        return image, change - size * seen
+        return image, torch.addcmul(change, size, seen, value=-1)
 
     def unfolded(self, latent: Tensor) -> tuple[Tensor, Tensor]:
         if self._known and self._known[0] is latent:
-            return self.image_of(latent), self._known[1]
+            return self._known[1]
         return self._latents.decode(latent)
 
     def image_of(self, latent: Tensor) -> Tensor:

@@ -95,8 +95,14 @@ class UNet(nn.Module):
         count, _, height, width = planes[0].shape
         stacked = self.head.weight.new_empty(count, height, width, self.head.in_channels)
         stacked, start = stacked.movedim(-1, 1), 0
-        for plane in planes:
-            stacked[:, start : start + plane.shape[1]] = plane.to(stacked.dtype)
-            start += plane.shape[1]
+        for part in (part for plane in planes for part in _parts_to_copy(plane)):
+            stacked[:, start : start + part.shape[1]] = part.to(stacked.dtype)
+            start += part.shape[1]
         stacked[:, start:] = 0
         return stacked
+
+
+def _parts_to_copy(plane: Tensor) -> Sequence[Tensor]:
+    """A CPU interleaves seven channels at a time up to thrice as fast: more thrash its cache."""
+    interleaving = plane.is_cpu and plane.stride(1) > 1 and not plane.requires_grad
+    return plane.split(7, 1) if interleaving else [plane]

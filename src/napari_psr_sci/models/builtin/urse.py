@@ -7,7 +7,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from napari_psr_sci.method.problem import NETWORK_BANDS
-from napari_psr_sci.physics.device import conv_layout
+from napari_psr_sci.physics.device import conv_layout, planar
 
 
 class _Mix(nn.Module):
@@ -67,4 +67,4 @@ class URSe(nn.Module):
         """`decode` to first order. That is one convolution, and takes a quarter of the time."""
         kernel = F.conv_transpose2d(self.restore.slope(), self.from_image.weight, stride=2)
         change = change.contiguous(memory_format=conv_layout(change.device))
-        return F.conv2d(change, kernel, stride=2, padding=3).contiguous() * coefficients
+        return planar(F.conv2d(change, kernel, stride=2, padding=3)) * coefficients
