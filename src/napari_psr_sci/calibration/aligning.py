@@ -58,13 +58,13 @@ def judge_alignment(given: Given, state: Prepared) -> Prepared:
     # A wrong mask gives a wrong black level, so each is tried with its own.
     raw = state.measurement.less(-state.black_level / state.unit)
     other = replace(state, measurement=replace(raw, mask=unaligned.mask, gaps=unaligned.gaps))
-    other = read_levels(given, other)
+    tried = read_levels(replace(given, settings=replace(given.settings, noise=state.noise)), other)
     before, after = (
-        relative_error(given.model, each.measurement, state.noise) for each in (other, state)
+        relative_error(given.model, each.measurement, state.noise) for each in (tried, state)
     )
     plain = state.sparse or max(map(abs, calibration.shift)) >= _PLAIN_PIXELS
     if after >= _WORTH_KEEPING * before and not plain:
-        state = other.withdrawing(MOVED)
+        state = read_levels(given, other).withdrawing(MOVED)
         calibration, after = Calibration(calibration.orientation), before
     calibration = replace(calibration, error_before=before, error_after=after)
     instrument = replace(state.instrument, calibration=calibration)

@@ -83,8 +83,9 @@ class Placement:
     def _coordinates(self, mask: Array, backward: bool) -> Floats:
         """Where each pixel goes, or comes from, as ``(2, H, W)``."""
         centre = (np.array(mask.shape[1:])[:, None, None] - 1) / 2
-        y, x = np.indices(mask.shape[1:]) - centre
+        y, x = (np.arange(size) - (size - 1) / 2 for size in mask.shape[1:])
+        y = y[:, None]
         turn, move = self.scale * np.exp(1j * np.radians(self.rotation)), self.x + 1j * self.y
-        moved = (x + 1j * y - move) / turn if backward else (x + 1j * y) * turn + move
+        moved = x / turn + (1j * y - move) / turn if backward else x * turn + (1j * y * turn + move)
         coordinates: Floats = np.stack([moved.imag, moved.real]) + centre
         return coordinates

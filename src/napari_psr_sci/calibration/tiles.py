@@ -93,13 +93,14 @@ class Tiles:
         shifts = torch.tensor(self.shifts, dtype=torch.float32)
         plane = torch.arange(len(shifts)) % len(mask)
         cut = windows[plane, self.top[:, None], self.left[:, None] + span - 1 - shifts.long()]
+        if not shifts.frac().any():
+            return cut[..., 1:]
         return torch.lerp(cut[..., 1:], cut[..., :-1], shifts.frac()[:, None, None])
 
     def observe(self, patterns: Tensor) -> Tensor:
         """Light ``(tiles, n, h, w)`` patterns by the scene and filter them, as the snapshot was."""
-        return (
-            self._filter(patterns * self._brightness[:, None], self._taps) * self._usable[:, None]
-        )
+        lit = patterns * self._brightness[:, None]
+        return self._filter(lit, self._taps).mul_(self._usable[:, None].float())
 
     def fit(self, mask: Floats) -> Fit:
         """Fit each tile's spectrum, drawn toward the scene's mean as far as the tile is noisy."""
@@ -113,7 +114,7 @@ class Tiles:
         variance = 100 * self._floor
         for _ in range(3):
             centre = spectra.mean(0)
-            excess = self._target - centre @ columns
+            excess = self._target - (centre.expand(len(columns), 1, -1) @ columns)[:, 0]
             system = gram * (1 + 1e-5 * identity) + variance[:, None, None] * precision
             factor = torch.linalg.cholesky(system)
             change = (
@@ -131,7 +132,9 @@ class Tiles:
     @staticmethod
     def _filter(tiles: Tensor, taps: Floats) -> Tensor:
         height, width = np.subtract(tiles.shape[-2:], taps.shape) + 1
-        total = tiles.new_zeros(*tiles.shape[:-2], height, width)
+        values = tiles.new_zeros(*tiles.shape[:-2], height * width + 1)
+        total = values[..., :-1].unflatten(-1, (height, width))
         for y, x in np.argwhere(taps):
             total.add_(tiles[..., y : y + height, x : x + width], alpha=float(taps[y, x]))
-        return torch.cat([total.flatten(-2), _MEAN_WEIGHT * tiles.mean((-2, -1))[..., None]], -1)
+        values[..., -1] = _MEAN_WEIGHT * tiles.mean((-2, -1))
+        return values
