@@ -14,7 +14,7 @@ from napari_psr_sci.method.problem import BandMap, Problem
 from napari_psr_sci.method.scene_spectra import SceneSpectra
 from napari_psr_sci.method.solution import Solution
 from napari_psr_sci.method.solver import Solver
-from napari_psr_sci.method.spikes import lamp_gains, spiky_gains
+from napari_psr_sci.method.spikes import lamp_gains, sharpened, spiky_gains
 from napari_psr_sci.progress import Job, relay
 
 FITTING = "Fitting spectra"
@@ -46,7 +46,7 @@ def with_scene_spectra(
     spectra = problem.spectra
     found = solver.preset.training_steps or (problem.band_map.spiky and rows_for_spikes(problem))
     if spectra is None and find_spikes and not found:
-        problem, prediction, spectra = yield from with_spikes(solver, problem, prediction)
+        problem, prediction, spectra, _ = yield from _with_spikes(solver, problem, prediction)
     masked, missed = problem.with_mask(prediction.mask), None
     if problem.band_map.spiky:
         missed, spectra = MissedLight.of(masked, prediction), problem.spectra
@@ -61,12 +61,28 @@ def with_scene_spectra(
     return problem, replace(redrawn, prediction=redrawn.cube, std=None, spectra=spectra)
 
 
-def with_spikes(
+def spikes_of(solver: Solver, sample: Problem) -> Job[BandMap]:
+    """The band map for the frame that these rows are of.
+
+    One pass over a few rows finds spikes a little too low, and its prediction shows by how much.
+    """
+    prediction = yield from solver.predict(sample, None)
+    sample, prediction, spectra, passes = yield from _with_spikes(solver, sample, prediction)
+    light, used = _light(sample, prediction, spectra)
+    if passes != 1 or sample.known_spectra is not None or spiky_gains(light, used) is not None:
+        return sample.band_map
+    return BandMap(len(used), sample.planes.device, sharpened(light, used))
+
+
+def _with_spikes(
     solver: Solver, problem: Problem, prediction: Solution
-) -> Job[tuple[Problem, Solution, SceneSpectra]]:
-    """Spiky light is predicted again, and kept if as many spectra then explain more of it."""
-    spectra = _fitted(solver, problem, prediction)
-    for _ in range(_MOST_PASSES):
+) -> Job[tuple[Problem, Solution, SceneSpectra, int]]:
+    """Spiky light is predicted again, and kept if as many spectra then explain more of it.
+
+    The last result is the number of passes that were kept.
+    """
+    spectra, passes = _fitted(solver, problem, prediction), 0
+    while passes < _MOST_PASSES:
         light, used = _light(problem, prediction, spectra)
         if (gains := spiky_gains(light, used)) is None:
             break
@@ -84,7 +100,8 @@ def with_spikes(
         if after >= before:
             break
         problem, prediction, spectra = evened, again, _fitted(solver, evened, again)
-    return problem, prediction, spectra
+        passes += 1
+    return problem, prediction, spectra, passes
 
 
 def _fitted(

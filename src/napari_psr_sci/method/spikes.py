@@ -28,6 +28,12 @@ def spiky_gains(spectrum: Array, gains: Array) -> Array | None:
     return gains * spikes if size >= _LEAST_SPIKES else None
 
 
+def sharpened(spectrum: Array, gains: Array) -> Array:
+    """`gains` with half of the spikes that they leave, however slight. Some of those are noise."""
+    sharper: Array = gains * _spikes(spectrum, gains)[0] ** 0.5
+    return sharper
+
+
 def lamp_gains(spectrum: Array, known: Array | None) -> Array | None:
     """The spikes of the first known spectrum that explains this one's, if there is any."""
     even = np.ones(len(spectrum))

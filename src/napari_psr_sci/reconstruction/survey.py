@@ -13,8 +13,8 @@ from napari_psr_sci.method.refitting import (
     FITTING,
     STRIP,
     rows_for_spikes,
+    spikes_of,
     with_scene_spectra,
-    with_spikes,
 )
 from napari_psr_sci.method.solver import Solver
 from napari_psr_sci.progress import Job, Progress, relay
@@ -61,7 +61,4 @@ def _with_spikes(
 ) -> Job[Problem]:
     if solver.preset.training_steps or not (count := rows_for_spikes(problem)):
         return problem
-    rows = sample(count)
-    prediction = yield from solver.predict(rows, None)
-    rows, _, _ = yield from with_spikes(solver, rows, prediction)
-    return replace(problem, band_map=rows.band_map)
+    return replace(problem, band_map=(yield from spikes_of(solver, sample(count))))
