@@ -41,7 +41,7 @@ class MissedLight:
     @classmethod
     def of(cls, problem: Problem, prediction: Solution) -> MissedLight:
         assert prediction.uncertainty is not None
-        cube, error = prediction.cube, _blur(F.avg_pool2d(prediction.uncertainty, 2), 4)
+        cube, error = prediction.cube, _blur(_pooled(prediction.uncertainty), 4)
         smooth = _blur(cube)
         texture = _texture(problem, smooth)
         smooth += _smooth_error(problem, problem.residual(smooth), texture, _REACH * error)
@@ -52,7 +52,7 @@ class MissedLight:
         light, gained = _halved(cube).relu(), _halved(other - cube).relu()
         # In a band that is bright already, the networks know better.
         gained *= gained.square() / (gained.square() + light.square() / 4 + 1e-12)
-        return cls(_WHOLE * (gained * F.avg_pool2d(sure, 2) - _LEAST * error).relu(), gained)
+        return cls(_WHOLE * (gained * _pooled(sure) - _LEAST * error).relu(), gained)
 
     def added_to(self, problem: Problem, prediction: Solution) -> Solution:
         """So that a dye which it reveals can be among the scene's spectra."""
@@ -85,8 +85,14 @@ def _texture(problem: Problem, smooth: Tensor) -> Tensor:
     return _blur(problem.residual(smooth).square(), 8) + 1e-4
 
 
+def _pooled(cube: Tensor) -> Tensor:
+    """The means of 2 x 2 pixels. On a CPU this is faster than `avg_pool2d`."""
+    rows = cube[..., ::2, :] + cube[..., 1::2, :]
+    return (rows[..., ::2] + rows[..., 1::2]).div_(4)
+
+
 def _halved(cube: Tensor) -> Tensor:
-    return _blur(F.avg_pool2d(cube, 2))
+    return _blur(_pooled(cube))
 
 
 def _doubled(cube: Tensor) -> Tensor:
@@ -119,7 +125,7 @@ def _smooth_error(problem: Problem, miss: Tensor, texture: Tensor, reach: Tensor
     for _ in range(_ROUNDS):
         energy = (miss.square() / diagonal).sum()
         direction = miss / diagonal + energy / (previous + 1e-30) * direction
-        maps = mix(bumps.T, F.avg_pool2d(operator.adjoint(direction), 2))
+        maps = mix(bumps.T, _pooled(operator.adjoint(direction)))
         maps = _PEAK_GAIN * reach * _blur(reach * maps, 2)
         image = operator.forward(F.interpolate(mix(bumps, maps), scale_factor=2))
         image = (image + slack * direction) * problem.valid
