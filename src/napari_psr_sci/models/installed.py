@@ -16,7 +16,7 @@ from napari_psr_sci.errors import InputError, reading
 from napari_psr_sci.models.trained_mask import TrainedMask
 
 BUILTIN = Path(__file__).parent / "builtin" / "weights"
-FORMAT, FORMAT_VERSION = "psr-sci-model", 3
+FORMAT, FORMAT_VERSION = "psr-sci-model", 4
 PAPER = "paper"
 NETWORKS = ("predictor", "urse", "refiner")
 """Every model folder has a safetensors file of each."""

@@ -91,7 +91,11 @@ def assemble(stated: Mapping[str, Any], weights: Mapping[str, Tensor]) -> Model:
         networks = Predictor(**stated["predictor"]), URSe(), Refiner(**stated["refiner"])
         quick = QuickPredictor(**stated["quick"]) if "quick" in stated else None
     model = Model(str(stated["name"]), "", torch.device("cpu"), *networks, quick)
-    own = {key: weights[key].float() for key in model.networks.state_dict()}
+    fresh = model.networks.state_dict()
+    if stated["version"] < 4:
+        # Such a model treats all instruments alike, as rig codes of zero do.
+        weights = {key: fresh[key] for key in fresh if key.endswith(".rig_codes")} | dict(weights)
+    own = {key: weights[key].float() for key in fresh}
     model.networks.load_state_dict(own, assign=True)
     return model
 

@@ -14,6 +14,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from napari_psr_sci.method.problem import NETWORK_BANDS, Problem, mix
+from napari_psr_sci.models.builtin.rig_codes import TRAITS, steered
 from napari_psr_sci.models.builtin.unet import UNet
 from napari_psr_sci.physics.device import planar
 
@@ -83,6 +84,7 @@ class Predictor(nn.Module):
         self.early_unet = UNet(*shape) if early else None
         self.opening: UNet | None = None
         self.codes = nn.Parameter(torch.zeros(stages, self.unet.code_size))
+        self.rig_codes = nn.Parameter(torch.zeros(TRAITS, *self.codes.shape))
         self.log_std = nn.Parameter(torch.linspace(-1, -2.5, stages))
         self.log_gain = nn.Parameter(torch.zeros(stages, 2))
 
@@ -115,7 +117,8 @@ class Predictor(nn.Module):
         innovation = problem.operator.innovation(
             problem.snapshot, std, problem.noise_variance, problem.binding
         )
-        stages = zip(self.codes, self.log_std, self.log_gain.exp(), strict=True)
+        codes = steered(self.codes, self.rig_codes, problem.operator.shifts)
+        stages = zip(codes, self.log_std, self.log_gain.exp(), strict=True)
         for number, steering in enumerate(stages, 1):
             state, cube, spread, log_error = self.advance(
                 self._unet(number), state, bands.to_network(innovation), problem.planes, *steering
