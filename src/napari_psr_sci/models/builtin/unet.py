@@ -9,6 +9,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from napari_psr_sci.models.builtin import winograd
+
 
 class GatedBlock(nn.Module):
     """A residual block, normalised pixel by pixel and steered by a code."""
@@ -26,6 +28,8 @@ class GatedBlock(nn.Module):
         length = torch.linalg.vector_norm(x, dim=1, keepdim=True).float()
         normed = x * (length.square() / width + 1e-4).rsqrt().to(x.dtype)
         normed.mul_((1 + gain).to(x.dtype)[:, :, None, None])
+        if len(code) == 1 and winograd.pays(x):
+            return winograd.convolve(normed, self.expand.weight, code[0, width:], self._gated) + x
         # Two convolutions leave each half dense, which the gate is twice as fast on.
         value, gate = (
             _convolve(normed, weight, bias.to(x.dtype))
@@ -33,6 +37,10 @@ class GatedBlock(nn.Module):
         )
         update: Tensor = self.project(F.silu(gate, inplace=True).mul_(value))
         return update.add_(x)
+
+    def _gated(self, pixels: Tensor) -> Tensor:
+        value, gate = pixels.chunk(2, -1)
+        return F.linear(F.silu(gate).mul_(value), self.project.weight.flatten(1))
 
 
 def _convolve(x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
@@ -89,6 +97,8 @@ class UNet(nn.Module):
             if level < len(self.up):
                 x = features[level] + self.up[level](x)
             x = features[level] = self.decoder[level](x, codes[3 * level + 1])
+        if self.tail.kernel_size == (3, 3) and winograd.pays(x):
+            return winograd.convolve(x, self.tail.weight, self.tail.bias), features
         return self.tail(x).float(), features
 
     def _stack(self, planes: Sequence[Tensor]) -> Tensor:
