@@ -10,6 +10,7 @@ from napari_psr_sci.calibration.levels import read_levels
 from napari_psr_sci.calibration.mask_fit import Fitted, fit_mask, gaps_after, has_drifted
 from napari_psr_sci.calibration.placement import Placement
 from napari_psr_sci.calibration.prepared import Given, Prepared
+from napari_psr_sci.calibration.response import linearised
 from napari_psr_sci.core.geometry import Geometry
 from napari_psr_sci.core.instrument import Calibration
 
@@ -43,10 +44,13 @@ def align_mask(given: Given, state: Prepared) -> Prepared:
     else:
         fitted = fit_mask(measurement, start, state.anchored)
     calibration = _record(fitted, state.faults, state.geometry)
+    aligned = replace(measurement, mask=fitted.mask, gaps=fitted.gaps)
+    # A file that is not linear in light always looks as if it had a blur, or lacked one.
+    if fitted.sharp is not None and (linear := linearised(aligned, fitted.sharp)) is not None:
+        aligned, calibration = replace(aligned, mask=linear), replace(calibration, linearised=True)
     state = replace(state, instrument=replace(state.instrument, calibration=calibration))
     if fitted.placement == Placement() and not (fitted.blur or fitted.pedestal):
         return state
-    aligned = replace(measurement, mask=fitted.mask, gaps=fitted.gaps)
     return replace(state, measurement=aligned, unaligned=measurement, light=None)
 
 

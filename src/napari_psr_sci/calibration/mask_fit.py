@@ -30,6 +30,8 @@ class Fitted:
     misfit: float
     """The tiles' misfit to the mask as placed, before any blur."""
     pedestal: float = 0.0
+    sharp: Floats | None = None
+    """The mask before its blur, if it has one."""
 
 
 def fit_mask(measurement: Measurement, start: Placement, anchored: bool) -> Fitted:
@@ -52,7 +54,9 @@ def fit_mask(measurement: Measurement, start: Placement, anchored: bool) -> Fitt
         mask, blur = best, blur if best is mask else fit_blur(tiles, best, anchored)
     gaps = gaps_after(placement, measurement)
     misfit = tiles.fit(mask).misfit()
-    return Fitted(blur.apply(mask) if blur else mask, placement, blur, gaps, misfit, pedestal)
+    if blur is None:
+        return Fitted(mask, placement, None, gaps, misfit, pedestal)
+    return Fitted(blur.apply(mask), placement, blur, gaps, misfit, pedestal, mask)
 
 
 def gaps_after(placement: Placement, measurement: Measurement) -> Flags | None:

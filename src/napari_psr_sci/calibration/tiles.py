@@ -97,10 +97,10 @@ class Tiles:
             return cut[..., 1:]
         return torch.lerp(cut[..., 1:], cut[..., :-1], shifts.frac()[:, None, None])
 
-    def observe(self, patterns: Tensor) -> Tensor:
+    def observe(self, patterns: Tensor, which: Tensor | slice = slice(None)) -> Tensor:
         """Light ``(tiles, n, h, w)`` patterns by the scene and filter them, as the snapshot was."""
-        lit = patterns * self._brightness[:, None]
-        return self._filter(lit, self._taps).mul_(self._usable[:, None].float())
+        lit = patterns * self._brightness[which, None]
+        return self._filter(lit, self._taps).mul_(self._usable[which, None].float())
 
     def fit(self, mask: Floats) -> Fit:
         """Fit each tile's spectrum, drawn toward the scene's mean as far as the tile is noisy."""

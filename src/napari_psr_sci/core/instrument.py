@@ -38,6 +38,8 @@ class Calibration:
     """Warnings that hold for every cube that is made with this calibration."""
     fixed_pattern: bool = False
     """Whether a gain for each pixel was learnt from other captures."""
+    linearised: bool = False
+    """Whether the mask's file was overexposed, or otherwise not linear in light."""
 
     def describe(self) -> list[str]:
         lines = [f"The mask was {self.orientation}; that is put right."] if self.orientation else []
@@ -48,6 +50,7 @@ class Calibration:
             f"blurred by {self.blur or 0:.1f} px": (self.blur or 0) >= 0.05,
             f"lowered by a pedestal of {self.pedestal:.3g}": self.pedestal != 0,
             "filtered to match the optics": self.blur is not None and self.blur < 0.05,
+            "corrected for overexposure or a tone curve": self.linearised,
             "given the rig's fixed pattern": self.fixed_pattern,
         }
         changes = ", ".join(text for text, made in found.items() if made)

@@ -1,7 +1,7 @@
 """Instrument profiles: an NPZ archive of the mask, its frames and white, and a JSON record.
 
 Version 2 adds the crop, the pixel size, the wavelengths' errors, the white reference and a
-guide's placement.
+guide's placement. Version 3 adds whether the mask was linearised.
 """
 
 from __future__ import annotations
@@ -22,7 +22,7 @@ from napari_psr_sci.io._paths import PathLike, atomic, locate
 from napari_psr_sci.settings import Settings
 
 PROFILE_SUFFIX = ".psrsci"
-_VERSION = 2
+_VERSION = 3
 _ARRAYS = ("mask", "dark", "flat")
 _FIELDS = ("bands", "step", "shifts", "direction", "wavelengths", "wavelength_errors")
 _WHITE = "white_shading"
