@@ -45,11 +45,12 @@ def align_mask(given: Given, state: Prepared) -> Prepared:
         fitted = fit_mask(measurement, start, state.anchored)
     calibration = _record(fitted, state.faults, state.geometry)
     aligned = replace(measurement, mask=fitted.mask, gaps=fitted.gaps)
-    # A file that is not linear in light always looks as if it had a blur, or lacked one.
-    if fitted.sharp is not None and (linear := linearised(aligned, fitted.sharp)) is not None:
+    if fitted.curved is not None and (linear := linearised(aligned, fitted.curved)) is not None:
         aligned, calibration = replace(aligned, mask=linear), replace(calibration, linearised=True)
     state = replace(state, instrument=replace(state.instrument, calibration=calibration))
-    if fitted.placement == Placement() and not (fitted.blur or fitted.pedestal):
+    if fitted.placement == Placement() and not (
+        fitted.blur or fitted.pedestal or calibration.linearised
+    ):
         return state
     return replace(state, measurement=aligned, unaligned=measurement, light=None)
 

@@ -10,6 +10,7 @@ from napari_psr_sci.calibration import alignment
 from napari_psr_sci.calibration.blur import Blur, fit_blur
 from napari_psr_sci.calibration.levels import estimate_black_level
 from napari_psr_sci.calibration.placement import Placement
+from napari_psr_sci.calibration.response import seems_curved
 from napari_psr_sci.calibration.tiles import MASK_FILTER, Tiles
 from napari_psr_sci.core.arrays import Flags, Floats
 from napari_psr_sci.physics.measurement import Measurement
@@ -30,8 +31,8 @@ class Fitted:
     misfit: float
     """The tiles' misfit to the mask as placed, before any blur."""
     pedestal: float = 0.0
-    sharp: Floats | None = None
-    """The mask before its blur, if it has one."""
+    curved: Floats | None = None
+    """The mask before any blur, if its values seem not to be linear in light."""
 
 
 def fit_mask(measurement: Measurement, start: Placement, anchored: bool) -> Fitted:
@@ -53,10 +54,9 @@ def fit_mask(measurement: Measurement, start: Placement, anchored: bool) -> Fitt
         best = min([mask, *placement.renditions(own)], key=lambda each: tiles.fit(each).misfit())
         mask, blur = best, blur if best is mask else fit_blur(tiles, best, anchored)
     gaps = gaps_after(placement, measurement)
-    misfit = tiles.fit(mask).misfit()
-    if blur is None:
-        return Fitted(mask, placement, None, gaps, misfit, pedestal)
-    return Fitted(blur.apply(mask), placement, blur, gaps, misfit, pedestal, mask)
+    fit, blurred = tiles.fit(mask), blur.apply(mask) if blur else mask
+    curved = mask if seems_curved(tiles, tiles.fit(blurred) if blur else fit, mask) else None
+    return Fitted(blurred, placement, blur, gaps, fit.misfit(), pedestal, curved)
 
 
 def gaps_after(placement: Placement, measurement: Measurement) -> Flags | None:

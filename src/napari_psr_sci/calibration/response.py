@@ -8,7 +8,6 @@ scene, and the scene has nothing to do with the mask, so one capture can teach i
 from __future__ import annotations
 
 import math
-from statistics import fmean
 
 import numpy as np
 import torch
@@ -18,17 +17,18 @@ from torch import Tensor, nn
 from torch.optim.adam import adam
 
 from napari_psr_sci.calibration.levels import estimate_black_level
-from napari_psr_sci.calibration.tiles import Tiles
+from napari_psr_sci.calibration.tiles import Fit, Tiles
 from napari_psr_sci.core.arrays import Floats
 from napari_psr_sci.physics.measurement import Measurement
 
 _FILTER = np.outer([1, -0.6], [1, -0.8])
 """It keeps more of the coarse errors than `MASK_FILTER`, as those become false texture."""
 _HALO, _WIDTH = 2, 16
-_STEPS, _TRIAL_STEPS, _TILES_A_STEP, _RATE = 160, 30, 12, 0.02
-_FEWEST_TILES = 48
-_LEAST_GAIN = 0.05
-"""In the tiles' misfit. Chance gives under 0.03, with the fewest tiles."""
+_STEPS, _TILES_A_STEP, _RATE = 160, 12, 0.02
+_FEWEST_TILES, _HELD_OUT = 30, 6
+"""One tile in this many."""
+_LEAST_CURVE, _LEAST_GAIN = 0.002, 0.003
+"""In the tiles' misfit: of a square term, and of the network on tiles that it has not seen."""
 _SHADING = 65
 """Pixels. One capture cannot tell a mask's shading from the scene's, so that is left as it was."""
 
@@ -51,16 +51,24 @@ class _Network(nn.Module):
         return change[:, 0]
 
 
+def seems_curved(tiles: Tiles, fit: Fit, file: Floats) -> bool:
+    """Whether the square of a 2-D mask's file explains some of what a fit leaves over."""
+    if len(file) > 1 or len(tiles.top) < _FEWEST_TILES:
+        return False
+    values = file / np.quantile(file[0, ::3, ::3], 0.99)
+    bend = values * (1 - values)
+    light = torch.einsum("tb,tbyx->tyx", fit.spectra, tiles.bands(bend - bend.mean()))
+    gram, pull = (float(e.sum()) for e in fit.normal_equations(tiles.observe(light[:, None])))
+    return pull**2 > _LEAST_CURVE * tiles.pixels * gram
+
+
 def linearised(measurement: Measurement, file: Floats) -> Floats | None:
     """The measurement's 2-D mask, put right; None if that explains the snapshot no better.
 
     `file` is the mask as it was before any blur.
     """
-    if len(mask := measurement.mask) > 1:
-        return None
+    mask = measurement.mask
     tiles = Tiles(measurement.less(estimate_black_level(measurement)), _FILTER)
-    if len(tiles.top) < _FEWEST_TILES:
-        return None
     opening = float(np.quantile(file[0, ::3, ::3], 0.99))
     padded = torch.tensor(np.pad(file[0] / opening, _HALO, "edge"))
     place = torch.stack(
@@ -80,7 +88,7 @@ def linearised(measurement: Measurement, file: Floats) -> Floats | None:
 def _fit(
     network: _Network, tiles: Tiles, mask: Floats, file: Tensor, place: Tensor, unit: float
 ) -> bool:
-    """Whether it gains enough. It gives up early if it shows no promise."""
+    """Whether it gains enough."""
     fit, span = tiles.fit(mask), math.ceil(max(tiles.shifts))
     height, width = tiles.shape
 
@@ -97,16 +105,20 @@ def _fit(
     taps = (1 - (lags - torch.tensor(tiles.shifts).float()[:, None, None]).abs()).clamp(min=0)
     shears = unit * torch.tensordot(fit.spectra, taps, 1)
 
+    def misfit(some: Tensor) -> Tensor:
+        change = network(windows[some], centres.T[some, :, None, None]) * inside[some]
+        left = fit.residual[some] - tiles.observe((change @ shears[some])[:, None], some)[:, 0]
+        return (left.square().mean(1) / fit.variance[some]).log().mean()
+
     weights: list[Tensor] = list(network.parameters())
     means, squares = ([torch.zeros_like(each) for each in weights] for _ in range(2))
     counts = [torch.zeros(()) for _ in weights]
-    gains: list[float] = []
+    held, shown = torch.arange(len(windows)).tensor_split([len(windows) // _HELD_OUT])
+    with torch.no_grad():
+        before = misfit(held)
     for step in range(_STEPS):
-        some = torch.randint(len(windows), (_TILES_A_STEP,))
         with torch.enable_grad():
-            change = network(windows[some], centres.T[some, :, None, None]) * inside[some]
-            left = fit.residual[some] - tiles.observe((change @ shears[some])[:, None], some)[:, 0]
-            loss = (left.square().sum(1) / fit.residual[some].square().sum(1)).log().mean()
+            loss = misfit(shown[torch.randint(len(shown), (_TILES_A_STEP,))])
         # The class `Adam` would import torch's compiler, which takes as long as this whole fit.
         with torch.no_grad():
             adam(
@@ -114,7 +126,5 @@ def _fit(
                 lr=_RATE * min(2 * (1 - step / _STEPS), 1), beta1=0.9, beta2=0.95, eps=1e-8,
                 weight_decay=0, amsgrad=False, maximize=False,
             )  # fmt: skip
-        gains.append(-loss.item())
-        if step == _TRIAL_STEPS and fmean(gains[-10:]) < _LEAST_GAIN / 2:
-            return False
-    return fmean(gains[-20:]) > _LEAST_GAIN
+    with torch.no_grad():
+        return float(before - misfit(held)) > _LEAST_GAIN
