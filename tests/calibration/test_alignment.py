@@ -2,6 +2,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+import torch
 from scipy import ndimage
 
 import napari_psr_sci as psr
@@ -63,6 +64,23 @@ def test_the_edge_that_a_shifted_mask_leaves_bare_costs_little():
 def test_blur_is_found():
     found = psr.calibrate(psr.simulate(SCENE, ndimage.gaussian_filter(MASK, 0.8)).snapshot, MASK)
     assert found.calibration.blur == pytest.approx(0.8, abs=0.25)
+    assert not found.calibration.linearised
+
+
+@pytest.mark.parametrize(
+    ("spoil", "left"),
+    [(lambda mask: mask**0.45, 0.5), (lambda mask: (2 * mask).clip(0, 1), 0.8)],
+    ids=["gamma", "half clipped"],
+)
+def test_a_mask_file_that_is_not_linear_in_light_is_put_right(spoil, left):
+    true = ndimage.gaussian_filter(random_mask((256, 256), seed=3).astype(np.float32), 0.6)
+    snapshot = psr.simulate(synthetic.stained_tissue(256), true, shot_noise=0.01).snapshot
+    state = torch.get_rng_state()
+    found = psr.calibrate(snapshot, spoil(true), bands=28)
+    before, after = (np.std(m / m.mean() - true / true.mean()) for m in (spoil(true), found.mask))
+    assert after < left * before
+    assert "overexposure" in found.calibration.describe()[0]
+    assert torch.equal(state, torch.get_rng_state())
 
 
 def test_a_calibrated_instrument_is_fitted_again_only_if_it_has_moved(snapshot):

@@ -29,3 +29,9 @@ def test_a_rigs_crop_white_and_pixel_size_round_trip(tmp_path):
 def test_a_profile_of_version_1_has_no_crop_and_no_white():
     read = io.read_profile(Path(__file__).parents[1] / "data" / "version-1.psrsci")[0]
     assert (read.crop, read.white, read.pixel_size, read.wavelength_errors) == (None,) * 4
+
+
+def test_a_profile_of_version_2_opens_whole():
+    read = io.read_profile(Path(__file__).parents[1] / "data" / "version-2.psrsci")[0]
+    assert read.calibration == Calibration(blur=0.5, fixed_pattern=True)
+    assert (read.pixel_size, read.white.spectrum.tolist()) == ((5.5, 5.5), [1, 1, 1])

@@ -3,8 +3,6 @@ import pytest
 from napari_psr_sci.physics import threads
 from napari_psr_sci.progress import Progress, finish
 
-pytest.importorskip("threadpoolctl")
-
 
 def counts():
     return {pool["num_threads"] for pool in threads._pools().info()}

@@ -10,7 +10,7 @@ import typer
 from typer import Option
 
 from napari_psr_sci.cli import options as shared
-from napari_psr_sci.cli.cubes import as_json
+from napari_psr_sci.cli.cubes import json_text
 from napari_psr_sci.errors import InputError, explain
 
 
@@ -78,7 +78,7 @@ def benchmark(
                 row |= {**found.mean, "megabytes": found.megabytes, "scenes": each}
             if not quiet:
                 typer.echo(_lines(row, per_scene))
-    text = as_json({"rows": rows, "noise": noise, "convention": CONVENTION})
+    text = json_text({"rows": rows, "noise": noise, "convention": CONVENTION})
     if quiet:
         typer.echo(text)
     elif report:

@@ -54,14 +54,15 @@ def simulate(
     overwrite: shared.Overwrite = False,
 ) -> None:
     """Simulate a capture of a cube. The file holds snapshot, mask and ground truth."""
-    from napari_psr_sci import api, io
+    from napari_psr_sci import io
+    from napari_psr_sci.api import simulating
     from napari_psr_sci.core.arrays import describe_shape
 
     io.check_output(output, (".mat",), [cube, mask], overwrite)
     scene = io.read_cube(
         cube, "truth", band_axis=axis_number(band_axis), wavelengths=cube_wavelengths
     )
-    capture = api.simulate(
+    capture = simulating.simulate(
         scene, mask, wavelengths=wavelengths, bands=bands,
         step=step, shifts=shared.numbers(shifts, "--shifts"), direction=direction,
         shot_noise=shot_noise, read_noise=read_noise, bits=bits, seed=seed,
@@ -133,7 +134,7 @@ def evaluate(
         typer.echo(
             f"Warning: {100 * missing:.3g}% of the values are missing, and left out.", err=True
         )
-    text = as_json({**mean, "scenes": rows, "convention": convention})
+    text = json_text({**mean, "scenes": rows, "convention": convention})
     if str(report) == "-":
         typer.echo(text)
         return
@@ -223,11 +224,11 @@ def fill(
     from napari_psr_sci import io
 
     io.check_output(output, io.CUBE_SUFFIXES, [cube, painted], overwrite)
-    from napari_psr_sci import api
+    from napari_psr_sci.api import filling
 
     found = io.read_cube(cube, "pred", band_axis=axis_number(band_axis))
     found = replace(found, interval=None, uncertainty=None)
-    io.write_cube(output, api.fill(found, painted, seed=seed, device=device))
+    io.write_cube(output, filling.fill(found, painted, seed=seed, device=device))
     typer.echo(f"Wrote {output}")
 
 
@@ -239,7 +240,7 @@ def axis_number(text: str | None) -> int | None:
         raise InputError(f"--band-axis takes first, last or a number; got {text!r}.") from None
 
 
-def as_json(figures: dict[str, Any]) -> str:
+def json_text(figures: dict[str, Any]) -> str:
     """With null for NaN, and for infinity, which is the PSNR of equal cubes."""
     return json.dumps(json.loads(json.dumps(figures), parse_constant=lambda _: None), indent=2)
 

@@ -77,7 +77,7 @@ def adapt(
     device: shared.Where = "auto",
 ) -> None:
     """Fine-tune the model to an instrument; it is kept only if better. Ctrl+C ends early."""
-    from napari_psr_sci import api
+    from napari_psr_sci.api.adapting import adaptation
     from napari_psr_sci.reconstruction.inputs import Inputs
     from napari_psr_sci.settings import Overrides
 
@@ -92,7 +92,7 @@ def adapt(
         direction=direction, wavelengths=wavelengths,
         settings=Overrides(model=model, noise=noise, device=device),
     )  # fmt: skip
-    job = api.adaptation(snapshots or [], cubes or [], inputs, output, minutes, stop.is_set)
+    job = adaptation(snapshots or [], cubes or [], inputs, output, minutes, stop.is_set)
     usual = signal.signal(signal.SIGINT, on_interrupt)
     try:
         typer.echo("\n".join(shared.with_progress_bar(job).report))

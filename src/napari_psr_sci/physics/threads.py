@@ -11,8 +11,9 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from functools import cache, wraps
 from importlib import import_module
-from importlib.util import find_spec
 from typing import Any, ParamSpec, TypeVar
+
+from threadpoolctl import ThreadpoolController
 
 from napari_psr_sci.progress import Job
 
@@ -47,8 +48,8 @@ class _Limit:
     @contextmanager
     def held(self) -> Iterator[None]:
         with self._lock:
-            if not self._users and (pools := _pools()):
-                self._undo.enter_context(pools.limit(limits=1))
+            if not self._users:
+                self._undo.enter_context(_pools().limit(limits=1))
             self._users += 1
         try:
             yield
@@ -62,10 +63,6 @@ class _Limit:
 @cache
 def _pools() -> Any:
     """MKL, and an OpenBLAS on OpenMP, may share their threads with torch, and are left alone."""
-    if not find_spec("threadpoolctl"):
-        return None
-    from threadpoolctl import ThreadpoolController
-
     import_module("scipy.linalg")  # Only libraries that are loaded are found.
     return ThreadpoolController().select(internal_api="openblas").select(threading_layer="pthreads")
 

@@ -94,7 +94,7 @@ class SimulateWidget(Container[Any]):
             }
 
             def work() -> Capture:
-                from napari_psr_sci.api import simulate
+                from napari_psr_sci.api.simulating import simulate
 
                 return simulate(replace(cube, data=np.asarray(cube.data)), mask, **options)
 
