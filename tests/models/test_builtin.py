@@ -11,6 +11,7 @@ import napari_psr_sci as psr
 from napari_psr_sci.datasets.synthetic import colour_chart
 from napari_psr_sci.method.frequencies import split_frequencies
 from napari_psr_sci.method.problem import Problem
+from napari_psr_sci.models.builtin.rig_codes import traits
 from napari_psr_sci.models.families import BuiltinFamily
 from napari_psr_sci.models.installed import BUILTIN
 from napari_psr_sci.models.store import load_model
@@ -87,3 +88,26 @@ def test_a_model_from_a_later_release_is_refused(tmp_path):
     (folder / "config.json").write_text(json.dumps(config | {"version": 99}))
     with pytest.raises(psr.InputError, match="newer release"):
         load_model(CPU, torch.float32, folder)
+
+
+def test_the_usual_instrument_has_no_traits_and_others_have_their_own():
+    assert traits(range(0, 56, 2)) == (0, 0, 0, 0)
+    assert traits(range(28)) == (0, 1, 0, 0)
+    assert traits([0] * 14) == (0, 0, 2, -1)
+    assert traits(np.linspace(0, 1000, 56)) == (2, 0, 0, 1)
+
+
+@pytest.mark.parametrize("quality", ["fast", "balanced"])
+@pytest.mark.parametrize("rig", [{"bands": 64, "step": 3}, {"step": 0}], ids=str)
+def test_being_told_the_dispersion_helps(monkeypatch, quality, rig):
+    mask = np.random.default_rng(0).random((28, 48, 256)) < 0.5
+    scene = colour_chart(256).data[:, 100:148]
+    capture = psr.simulate(scene, mask[0] if rig["step"] else mask, **rig)
+
+    def psnr():
+        result = psr.reconstruct(capture, quality=quality, calibrate=False, steps=0)
+        return psr.compare(result.cube, capture.truth.data).psnr
+
+    told = psnr()
+    monkeypatch.setattr("napari_psr_sci.models.builtin.rig_codes.traits", lambda _: (0,) * 4)
+    assert told > psnr() + 0.1

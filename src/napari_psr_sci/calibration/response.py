@@ -62,6 +62,7 @@ def seems_curved(tiles: Tiles, fit: Fit, file: Floats) -> bool:
     return pull**2 > _LEAST_CURVE * tiles.pixels * gram
 
 
+@torch.inference_mode(False)
 def linearised(measurement: Measurement, file: Floats) -> Floats | None:
     """The measurement's 2-D mask, put right; None if that explains the snapshot no better.
 

@@ -98,6 +98,7 @@ class UNet(nn.Module):
                 x = features[level] + self.up[level](x)
             x = features[level] = self.decoder[level](x, codes[3 * level + 1])
         if self.tail.kernel_size == (3, 3) and winograd.pays(x):
+            assert self.tail.bias is not None
             return winograd.convolve(x, self.tail.weight, self.tail.bias), features
         return self.tail(x).float(), features
 
