@@ -1,6 +1,7 @@
 """Fit a model's 90% bands on whole training cubes: python recipes/fit_band.py MODEL
 
 `psr-sci train` fits them on small crops of a few cubes, which is quicker and less exact.
+The band is made wide enough for the clean captures and for the noisy ones, each alone.
 """
 
 import json
@@ -29,7 +30,8 @@ for index, cube in enumerate(read_cubes(recipe.cubes, recipe.only).values()):
         ratios[network].append(missed.ravel()[::37])
 
 for network, each in ratios.items():
-    factor = config[network]["interval"] * float(np.quantile(np.concatenate(each), 0.9))
+    clean, noisy = (float(np.quantile(np.concatenate(each[k::2]), 0.9)) for k in (0, 1))
+    factor = config[network]["interval"] * max(clean, noisy)
     config[network]["interval"] = round(factor, 3)
     print(f"The factor of {network} is {factor:.3f}.")
 (model / "config.json").write_text(json.dumps(config, indent=2) + "\n")

@@ -69,6 +69,12 @@ def test_a_lamps_lines_come_back_sharp():
     assert solution.spectra.spiky
 
 
+def test_a_lamps_lines_are_kept_though_a_cube_without_them_fits_as_well(monkeypatch):
+    monkeypatch.setattr("napari_psr_sci.method.refitting._misfit", lambda *_: 1.0)
+    cube = colour_chart(96).data[:, :48] * LAMP[:, None, None]
+    assert solved(cube, scene_spectra=True)[1].spectra.spiky
+
+
 def test_smooth_light_is_predicted_once_and_loses_nothing():
     cube = colour_chart(96).data[:, :48]
     error, _, messages = solved(cube, scene_spectra=True)

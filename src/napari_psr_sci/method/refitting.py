@@ -22,6 +22,8 @@ FITTING = "Fitting spectra"
 STRIP = 32
 """A sample of a frame is made of strips of so many rows."""
 _MOST_PASSES = 2
+_FIRST_ALLOWANCE = 1.1
+"""A cube that hides a lamp's lines in false texture may fit as well, and be several dB worse."""
 _SAMPLE_PIXELS, _LEAST_STRIPS = 40_000, 2
 """So much of a frame shows its spikes as well as the whole does."""
 _MOST_SHARE = 1 / 6
@@ -77,7 +79,7 @@ def spikes_of(solver: Solver, sample: Problem) -> Job[BandMap]:
 def _with_spikes(
     solver: Solver, problem: Problem, prediction: Solution
 ) -> Job[tuple[Problem, Solution, SceneSpectra, int]]:
-    """Spiky light is predicted again, and kept if as many spectra then explain more of it.
+    """Spiky light is predicted again, and kept if as many spectra then explain it as well.
 
     The last result is the number of passes that were kept.
     """
@@ -97,7 +99,7 @@ def _with_spikes(
             _misfit(problem, each, _fitted(solver, evened, each, count), weights)
             for each in (prediction, again)
         )
-        if after >= before:
+        if after >= before * (1 if passes else _FIRST_ALLOWANCE):
             break
         problem, prediction, spectra = evened, again, _fitted(solver, evened, again)
         passes += 1
