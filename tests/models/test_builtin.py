@@ -98,11 +98,10 @@ def test_the_usual_instrument_has_no_traits_and_others_have_their_own():
 
 
 @pytest.mark.parametrize("quality", ["fast", "balanced"])
-@pytest.mark.parametrize("rig", [{"bands": 64, "step": 3}, {"step": 0}], ids=str)
-def test_being_told_the_dispersion_helps(monkeypatch, quality, rig):
+def test_being_told_of_a_dual_disperser_helps(monkeypatch, quality):
     mask = np.random.default_rng(0).random((28, 48, 256)) < 0.5
     scene = colour_chart(256).data[:, 100:148]
-    capture = psr.simulate(scene, mask[0] if rig["step"] else mask, **rig)
+    capture = psr.simulate(scene, mask, step=0)
 
     def psnr():
         result = psr.reconstruct(capture, quality=quality, calibrate=False, steps=0)

@@ -67,11 +67,14 @@ class MissedLight:
         cube = redrawn + _doubled(torch.minimum(dropped, _WHOLE * self.found))
         doubt = _doubled((_WHOLE * self.possible).square() + dropped.square())
         variance = _LEFT * prediction.uncertainty.square() + doubt.mean(1, keepdim=True)
+        # The spectra are those of the common dyes, and say nothing of a rare one in a dark band.
+        band = prediction.interval.square()
+        band = torch.where(redrawn > prediction.interval, _LEFT * band, band)
         return replace(
             prediction,
             cube=_drawn_to_snapshot(problem, prediction, cube),
             uncertainty=variance.sqrt(),
-            interval=(_LEFT * prediction.interval.square() + BAND_FACTOR**2 * doubt).sqrt(),
+            interval=(band + BAND_FACTOR**2 * doubt).sqrt(),
         )
 
 
