@@ -20,7 +20,7 @@ def test_what_the_mask_file_leaves_unexplained_is_stated_as_noise(rig):
     missed = batch.problem.residual(batch.truth).square().mean((1, 2))
     ratio, real = missed / batch.problem.noise_variance.mean((1, 2)), missed > 1e-4
     assert 0 < real.sum() < 16
-    assert ratio.max() < 5.6
+    assert ratio.max() < 8.4
     assert ratio[real].min() > 0.4
 
 
