@@ -5,6 +5,7 @@ python benchmarks/interfaces.py
 
 import os
 import tempfile
+from dataclasses import replace
 
 import napari
 import numpy as np
@@ -105,6 +106,18 @@ def features(side):
         seconds(lambda: colour_picture(scene.data, scene.wavelengths)),
         None,
         press(spectrum.views.show_button, spectrum.views.runner),
+    )
+    lapse = replace(capture, snapshot=np.stack([capture.snapshot] * 3), truth=None)
+    io.write_capture("lapse.mat", lapse)
+    for layer in list(viewer.layers):
+        remove(viewer, layer)
+    viewer.open("lapse.mat", plugin="napari-psr-sci")
+    reconstruct.settings.quality.value = "fast"
+    yield (
+        "A time-lapse of three frames, `fast`",
+        seconds(lambda: psr.reconstruct(lapse, quality="fast")),
+        command("reconstruct", "lapse.mat", "--quality", "fast", *out),
+        press(reconstruct.run_button, reconstruct.runner),
     )
 
 
