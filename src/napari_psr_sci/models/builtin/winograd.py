@@ -1,6 +1,6 @@
 """3 x 3 convolutions by Winograd's F(4, 3) (Lavin and Gray 2016), for a CPU in float32.
 
-They take a quarter of the multiplications, and on one core little over half the time of torch's own.
+They take a quarter of the multiplications, and on one core little over half of torch's time.
 """
 
 from __future__ import annotations
