@@ -55,7 +55,7 @@ def seems_curved(tiles: Tiles, fit: Fit, file: Floats) -> bool:
     """Whether the square of a 2-D mask's file explains some of what a fit leaves over."""
     if len(file) > 1 or len(tiles.top) < _FEWEST_TILES:
         return False
-    values = file / np.quantile(file[0, ::3, ::3], 0.99)
+    values = file / _opening(file)
     bend = values * (1 - values)
     light = torch.einsum("tb,tbyx->tyx", fit.spectra, tiles.bands(bend - bend.mean()))
     gram, pull = (float(e.sum()) for e in fit.normal_equations(tiles.observe(light[:, None])))
@@ -70,7 +70,7 @@ def linearised(measurement: Measurement, file: Floats) -> Floats | None:
     """
     mask = measurement.mask
     tiles = Tiles(measurement.less(estimate_black_level(measurement)), _FILTER)
-    opening = float(np.quantile(file[0, ::3, ::3], 0.99))
+    opening = _opening(file)
     padded = torch.tensor(np.pad(file[0] / opening, _HALO, "edge"))
     place = torch.stack(
         torch.meshgrid(*(torch.linspace(-1, 1, n) for n in file.shape[1:]), indexing="ij")
@@ -84,6 +84,11 @@ def linearised(measurement: Measurement, file: Floats) -> Floats | None:
         changed = mask + opening * network(padded[None], place[None]).numpy()
     before, after = (ndimage.uniform_filter(each[0], _SHADING) for each in (mask, changed))
     return np.where(after > before / 2, changed * before / np.maximum(after, 1e-9), mask)
+
+
+def _opening(file: Floats) -> float:
+    """What a mask's file reads where the mask is open."""
+    return float(np.quantile(file[0, ::3, ::3], 0.99))
 
 
 def _fit(

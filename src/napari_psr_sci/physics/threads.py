@@ -6,15 +6,15 @@ halves the speed of a network that runs next. Our matrices are too small to gain
 
 from __future__ import annotations
 
-import threading
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, closing, contextmanager
+from collections.abc import Callable
+from contextlib import closing
 from functools import cache, wraps
 from importlib import import_module
 from typing import Any, ParamSpec, TypeVar
 
 from threadpoolctl import ThreadpoolController
 
+from napari_psr_sci.core.shared_setting import SharedSetting
 from napari_psr_sci.progress import Job
 
 P = ParamSpec("P")
@@ -39,27 +39,6 @@ def on_one_blas_thread(work: Callable[P, Job[T]]) -> Callable[P, Job[T]]:
     return limited
 
 
-class _Limit:
-    """Jobs on several threads share it, and the last to leave lifts it."""
-
-    def __init__(self) -> None:
-        self._lock, self._users, self._undo = threading.Lock(), 0, ExitStack()
-
-    @contextmanager
-    def held(self) -> Iterator[None]:
-        with self._lock:
-            if not self._users:
-                self._undo.enter_context(_pools().limit(limits=1))
-            self._users += 1
-        try:
-            yield
-        finally:
-            with self._lock:
-                self._users -= 1
-                if not self._users:
-                    self._undo.close()
-
-
 @cache
 def _pools() -> Any:
     """MKL, and an OpenBLAS on OpenMP, may share their threads with torch, and are left alone."""
@@ -67,4 +46,4 @@ def _pools() -> Any:
     return ThreadpoolController().select(internal_api="openblas").select(threading_layer="pthreads")
 
 
-_LIMIT = _Limit()
+_LIMIT = SharedSetting(lambda: _pools().limit(limits=1))

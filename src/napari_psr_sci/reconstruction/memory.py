@@ -11,11 +11,12 @@ from __future__ import annotations
 
 import ctypes
 import platform
-import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 
 import psutil
+
+from napari_psr_sci.core.shared_setting import SharedSetting
 
 # The parameters of mallopt(3).
 _TRIM_THRESHOLD, _TOP_PAD, _MMAP_THRESHOLD, _MMAP_MAX = -1, -2, -3, -4
@@ -29,7 +30,7 @@ _IDLE = {_MMAP_MAX: 2**16, _MMAP_THRESHOLD: 2**25, _TRIM_THRESHOLD: _KEPT}
 class _Heap:
     def __init__(self) -> None:
         self._libc = ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None
-        self._lock, self._users, self._before = threading.Lock(), 0, 0
+        self._busy = SharedSetting(self._kept)
         self._ours = False
 
     def own_process(self, ours: bool = True) -> None:
@@ -39,25 +40,19 @@ class _Heap:
     def owns_process(self) -> bool:
         return self._ours
 
+    def reused(self) -> AbstractContextManager[None]:
+        return self._busy.held() if self._ours else nullcontext()
+
     @contextmanager
-    def reused(self) -> Iterator[None]:
-        if not self._ours:
-            yield
-            return
-        with self._lock:
-            self._users += 1
-            if self._users == 1:
-                self._before = psutil.Process().memory_info().rss
-                self._set(_BUSY)
+    def _kept(self) -> Iterator[None]:
+        before = psutil.Process().memory_info().rss
+        self._set(_BUSY)
         try:
             yield
         finally:
-            with self._lock:
-                self._users -= 1
-                if not self._users:
-                    self._set(_IDLE)
-                    if psutil.Process().memory_info().rss > self._before + _KEPT:
-                        self.release()
+            self._set(_IDLE)
+            if psutil.Process().memory_info().rss > before + _KEPT:
+                self.release()
 
     def release(self) -> None:
         """Hand all free pages back now."""

@@ -16,7 +16,7 @@ from napari_psr_sci.core.arrays import Floats
 
 _TILE, _PATCH = 4, 6
 _POINTS = (0, 1, -1, 0.5, -2)
-"""With infinity, those at which the polynomials are evaluated. These round the least."""
+"""With infinity, those at which the polynomials are evaluated."""
 _FEWEST_CHANNELS, _FEWEST_PIXELS = 48, 1024
 _TILES_A_THREAD = 128
 """Worked on at a time, so that they stay in the cache."""
