@@ -8,6 +8,7 @@ import napari_psr_sci as psr
 from napari_psr_sci import io
 from napari_psr_sci.plugin.demo import open_demo
 from napari_psr_sci.plugin.display import remove
+from napari_psr_sci.plugin.layer_data import contrast_limits
 from napari_psr_sci.plugin.reconstruct.outputs import EXTRAS
 
 
@@ -264,3 +265,18 @@ def test_a_stack_with_a_missing_frame_is_shown(viewer, dock, run, capture):
     picture = viewer.layers["film false colour"].data
     assert picture[0].any()
     assert not picture[1].any()
+
+
+def test_a_frame_marked_missing_while_the_window_reads_it_leaves_the_contrast(monkeypatch):
+    stack, isfinite = (
+        np.stack([np.full((8, 8), 2), np.zeros((8, 8))], dtype=np.float32),
+        np.isfinite,
+    )
+
+    def overtaken_by_the_worker(values):
+        finite = isfinite(values)
+        stack[1] = np.nan
+        return finite
+
+    monkeypatch.setattr(np, "isfinite", overtaken_by_the_worker)
+    assert contrast_limits(stack) == (0, 2)

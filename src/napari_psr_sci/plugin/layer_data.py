@@ -94,7 +94,8 @@ def pixel_options(pixel_size: tuple[float, float] | None) -> dict[str, Any]:
 def contrast_limits(data: Array) -> tuple[float, float]:
     """From zero to the brightest values, judged on a sample of the whole array."""
     stride = 1 + int(np.sqrt(data.size / 2e5))
-    sample = np.asarray(data[..., ::stride, ::stride], np.float32)
+    # A copy, since a worker may still be writing a stack's frames.
+    sample = np.asarray(data[..., ::stride, ::stride]).astype(np.float32)
     sample = sample[np.isfinite(sample) & (sample != 0)]
     if not sample.size:
         return 0.0, 1.0
