@@ -81,7 +81,7 @@ def test_a_guide_is_found_to_a_fraction_of_a_pixel(plain, scale, degrees, mirror
     guided = reconstruct(np.round(250 * np.clip(light, 0, 1) ** (1 / gamma)).astype("u1"), None)
     miss = guided.guide_placement.affine @ np.linalg.inv(affine) @ CORNERS - CORNERS
     covers_all = side / scale > len(TRUTH[0])
-    assert abs(miss).max() < (0.2 if covers_all else 0.7)
+    assert abs(miss).max() < (0.2 if covers_all else 0.4)
     assert guided.guide_placement.tone.mid_gamma == pytest.approx(gamma, rel=0.2)
     assert gain(plain, guided) > 1
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from itertools import product
 from operator import itemgetter
 
 import numpy as np
@@ -14,7 +15,7 @@ from napari_psr_sci.core.guide import ToneCurve
 from napari_psr_sci.progress import Job, Progress
 from napari_psr_sci.reconstruction.guide.fitting import GlobalFit, mask_pattern
 from napari_psr_sci.reconstruction.guide.picture import Picture
-from napari_psr_sci.reconstruction.guide.resampling import Resampler, moved, scale_of
+from napari_psr_sci.reconstruction.guide.resampling import Resampler, moved, scale_of, within
 from napari_psr_sci.reconstruction.guide.scene import Unguided, regression
 from napari_psr_sci.reconstruction.guide.screening import screened
 from napari_psr_sci.reconstruction.guide.search import ALIGNING
@@ -22,6 +23,8 @@ from napari_psr_sci.reconstruction.guide.search import ALIGNING
 _BANDS, _BAND_ROWS = 4, 24
 _GAMMAS = (0.7, 1.0, 1.3, 1.7, 2.2, 2.8)
 _ROUNDS = 4
+_RIM = 2
+"""Pixels so near the guide's edge may move off it, and would hold a wrong pose in place."""
 _GEOMETRY = 6
 _PROBES = np.array([0.05] * _GEOMETRY + [0.03, 0.05, 0.05, 0.003])
 """Steps for the derivatives: of the place in pixels, and of log gamma, the bend and black."""
@@ -61,6 +64,9 @@ def polish(
     resampler = Resampler(picture, moved(transform, points), scale_of(transform))
     usable = torch.zeros_like(scene.error)
     scene.problem.unpadded(usable).fill_(1)
+    for offset in product((-_RIM, _RIM), repeat=2):
+        near = moved(transform, points + np.reshape(offset, (2, 1, 1)))
+        usable *= torch.tensor(within(near, picture.known.shape))
     usable *= torch.tensor(resampler.usable(moved(transform, points)))
     white, centre = float(np.abs(picture.values).max()), points.mean((1, 2))
     radius = points.std((1, 2)).max()
