@@ -172,6 +172,6 @@ def _sketch(model: Model, region: Region | None, state: Prepared) -> Cube:
     )
     window = Window(replace(state.measurement, mask=moved, gaps=None), state.geometry, region)
     problem = Problem.from_measurement(window.measurement, _SKETCH_NOISE, model.device)
-    predictor, stages = model.predicting(quickly=True)
-    stage = predictor.last(problem, stages)
+    predictor, _ = model.predicting(quickly=True)
+    stage = predictor.last(problem, predictor.halfway)
     return Cube(window.export(problem.restore(stage.cube()), state.unit), state.wavelengths)

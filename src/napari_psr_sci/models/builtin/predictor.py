@@ -15,6 +15,7 @@ from torch import Tensor, nn
 
 from napari_psr_sci.method.problem import NETWORK_BANDS, Problem, mix
 from napari_psr_sci.models.builtin.rig_codes import TRAITS, steered
+from napari_psr_sci.models.builtin.row_blocks import by_rows
 from napari_psr_sci.models.builtin.unet import UNet
 from napari_psr_sci.physics.device import planar
 
@@ -56,6 +57,7 @@ class _State(NamedTuple):
 
     estimate: Tensor
     reach: Tensor
+    """At half size."""
     memory: list[Tensor]
 
 
@@ -113,7 +115,7 @@ class Predictor(nn.Module):
         bands, planes = problem.band_map, problem.planes
         # The U-Net's side of the loop is channels-last, and the data step's is band by band.
         estimate = planes.new_zeros(len(planes), *planes.shape[2:], self.channels).movedim(-1, 1)
-        state, std = _State(estimate, planes.new_ones(()), []), bands.gains
+        state, std = _State(estimate, torch.ones_like(planes[:, :1, ::2, ::2]), []), bands.gains
         innovation = problem.operator.innovation(
             problem.snapshot, std, problem.noise_variance, problem.binding
         )
@@ -144,14 +146,21 @@ class Predictor(nn.Module):
 
         Returns the next state, its cube, and at half size its deviation and log error.
         """
-        evidence = asinh(2 * gain[0] * self._project(innovation))
-        output, memory = unet([0.5 * state.estimate, evidence, planes], code[None], state.memory)
-        update, spread, log_error = output.split([4 * self.channels, NETWORK_BANDS, 4], 1)
-        estimate = torch.addcmul(state.estimate, state.reach, F.pixel_shuffle(gain[1] * update, 2))
-        spread = torch.add(log_std - 4, (spread / 2).sigmoid_(), alpha=8).exp_()
-        reach = F.interpolate(self._reach(spread), scale_factor=2)
-        cube = planar(self._expand(estimate))
-        return _State(estimate, reach, memory), cube, planar(spread), log_error.contiguous()
+
+        def shown(estimate: Tensor, innovation: Tensor, planes: Tensor) -> list[Tensor]:
+            return [0.5 * estimate, asinh(2 * gain[0] * self._project(innovation)), planes]
+
+        def moved(estimate: Tensor, reach: Tensor, output: Tensor) -> list[Tensor]:
+            update, spread, log_error = output.split([4 * self.channels, NETWORK_BANDS, 4], 1)
+            reach, update = F.interpolate(reach, scale_factor=2), F.pixel_shuffle(update, 2)
+            estimate = torch.addcmul(estimate, reach, gain[1] * update)
+            spread = torch.add(log_std - 4, (spread / 2).sigmoid_(), alpha=8).exp_()
+            cube = planar(self._expand(estimate))
+            return [estimate, self._reach(spread), cube, planar(spread), log_error.contiguous()]
+
+        output, memory = unet([state.estimate, innovation, planes], code[None], state.memory, shown)
+        estimate, reach, cube, spread, log_error = by_rows(moved, *state[:2], output)
+        return _State(estimate, reach, memory), cube, spread, log_error
 
     @property
     def halfway(self) -> int:

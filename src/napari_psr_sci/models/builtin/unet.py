@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from itertools import pairwise
 
 import torch
@@ -10,6 +11,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from napari_psr_sci.models.builtin import winograd
+from napari_psr_sci.models.builtin.row_blocks import by_rows
 
 
 class GatedBlock(nn.Module):
@@ -25,11 +27,11 @@ class GatedBlock(nn.Module):
         """`code` is ``(N or 1, 3 * width)``: a gain before the convolution and a bias after it."""
         width = x.shape[1]
         gain, *biases = code.split(width, 1)
-        length = torch.linalg.vector_norm(x, dim=1, keepdim=True).float()
-        normed = x * (length.square() / width + 1e-4).rsqrt().to(x.dtype)
-        normed.mul_((1 + gain).to(x.dtype)[:, :, None, None])
+        normalise = partial(_normalised, gain=(1 + gain).to(x.dtype)[:, :, None, None])
         if len(code) == 1 and winograd.pays(x):
-            return winograd.convolve(normed, self.expand.weight, code[0, width:], self._gated) + x
+            bias = code[0, width:]
+            return winograd.convolve(x, self.expand.weight, bias, normalise, self._gated).add_(x)
+        normed = normalise(x)
         # Two convolutions leave each half dense, which the gate is twice as fast on.
         value, gate = (
             _convolve(normed, weight, bias.to(x.dtype))
@@ -41,6 +43,11 @@ class GatedBlock(nn.Module):
     def _gated(self, pixels: Tensor) -> Tensor:
         value, gate = pixels.chunk(2, -1)
         return F.linear(F.silu(gate).mul_(value), self.project.weight.flatten(1))
+
+
+def _normalised(x: Tensor, gain: Tensor) -> Tensor:
+    length = torch.linalg.vector_norm(x, dim=1, keepdim=True).float()
+    return (x * (length.square() / x.shape[1] + 1e-4).rsqrt().to(x.dtype)).mul_(gain)
 
 
 def _convolve(x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
@@ -76,26 +83,31 @@ class UNet(nn.Module):
         self.code_size = sum(self._code_sizes)
 
     def forward(
-        self, planes: Sequence[Tensor], code: Tensor, memory: Sequence[Tensor] = ()
+        self,
+        planes: Sequence[Tensor],
+        code: Tensor,
+        memory: Sequence[Tensor] = (),
+        before: Callable[..., Sequence[Tensor]] = lambda *planes: planes,
     ) -> tuple[Tensor, list[Tensor]]:
         """Return the float32 output, at half size, and the memory for the next call.
 
-        `planes` are stacked as channels; the channels that they leave over are zero.
+        `planes` are mapped pixel by pixel by `before`, and stacked as channels. The channels that
+        they leave over are zero.
         """
         codes = code.float().split(self._code_sizes, 1)
-        x = self.head(self._stack(planes))
+        [x] = by_rows(lambda *rows: [self.head(self._stack(before(*rows)))], *planes)
         features = []
         for level, block in enumerate(self.encoder):
             if level:
                 x = self.down[level - 1](x)
             if memory:
                 kept = torch.sigmoid(codes[3 * level + 2])[:, :, None, None].to(x.dtype)
-                x = torch.addcmul(x, memory[level].to(x.dtype), kept)
+                x.addcmul_(memory[level].to(x.dtype), kept)
             x = block(x, codes[3 * level])
             features.append(x)
         for level in reversed(range(len(features))):
             if level < len(self.up):
-                x = features[level] + self.up[level](x)
+                x = self.up[level](x).add_(features[level])
             x = features[level] = self.decoder[level](x, codes[3 * level + 1])
         if self.tail.kernel_size == (3, 3) and winograd.pays(x):
             assert self.tail.bias is not None
