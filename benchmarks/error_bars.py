@@ -14,8 +14,7 @@ from validation import MODEL, SCENES, cube, heading, mask, row
 import napari_psr_sci as psr
 from napari_psr_sci.analysis.error_bars import region_error
 from napari_psr_sci.models.installed import read_card
-from napari_psr_sci.progress import finish
-from napari_psr_sci.training.error_bars import MEASURES, samples_of, squares
+from napari_psr_sci.training.error_bars import MEASURES, squares
 
 SIDES, SQUARES, NOISES = (4, 16, 48), 300, (0, 0.03)
 RULES = ("law", "samples") if read_card(MODEL).config["refiner"].get("variances") else ("law",)
@@ -29,8 +28,7 @@ def measure(device):
         capture = psr.simulate(truth, mask(), shot_noise=noise)
         result = psr.reconstruct(capture, model=MODEL, device=device)
         if "samples" in RULES:
-            job = samples_of(capture, psr.Settings(model=MODEL, device=device))
-            began, given["samples"] = time.perf_counter(), finish(job)
+            began, given["samples"] = time.perf_counter(), psr.sample_errors(result)
             seconds.append(time.perf_counter() - began)
         for side in SIDES:
             drawn = list(squares(result.cube, truth, side, SQUARES, rng))

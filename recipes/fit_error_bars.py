@@ -21,10 +21,9 @@ import napari_psr_sci as psr
 from napari_psr_sci.analysis import error_law
 from napari_psr_sci.core.error_samples import SIDES as SCALED_SIDES
 from napari_psr_sci.datasets.folders import read_cubes
-from napari_psr_sci.progress import finish
 from napari_psr_sci.training import sources
 from napari_psr_sci.training.config import read_config
-from napari_psr_sci.training.error_bars import fit_powers, samples_of, squares
+from napari_psr_sci.training.error_bars import fit_powers, squares
 from napari_psr_sci.training.scenes import SceneGenerator
 from napari_psr_sci.training.textures import Textures
 
@@ -65,7 +64,7 @@ def main(model, device, recipe, only, every):
             capture = psr.simulate(cube, recipe.masks[0], wavelengths="tsa", shot_noise=noise)
             options = {"model": str(copy), "device": device, "noise": noise, "calibrate": False}
             result = psr.reconstruct(capture, **options)
-            samples = only != "law" and finish(samples_of(capture, psr.Settings(**options)))
+            samples = only != "law" and psr.sample_errors(result)
             for side in SIDES:
                 count = min(SQUARES, 1024 // side)
                 for square in squares(result.cube, capture.truth.data, side, count, rng):

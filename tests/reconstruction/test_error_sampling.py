@@ -9,8 +9,11 @@ from napari_psr_sci.datasets.synthetic import colour_chart
 from napari_psr_sci.models import store
 from napari_psr_sci.models.builtin.refiner import untrained_refiner
 from napari_psr_sci.progress import finish
-from napari_psr_sci.reconstruction import error_sampling
-from napari_psr_sci.training.error_bars import samples_of
+from napari_psr_sci.reconstruction import error_sampling, stack
+
+
+def samples_of(capture, settings):
+    return finish(stack.run(capture, settings)).sample_errors()
 
 
 @pytest.fixture(scope="module")

@@ -11,14 +11,8 @@ import torch
 from napari_psr_sci.analysis import error_law
 from napari_psr_sci.analysis.error_bars import sampled_errors
 from napari_psr_sci.core.arrays import Array, Floats
-from napari_psr_sci.core.capture import Capture
 from napari_psr_sci.core.error_samples import ErrorSamples, shares_of_sides
 from napari_psr_sci.core.region import Region
-from napari_psr_sci.progress import Job, finish
-from napari_psr_sci.reconstruction.error_sampling import sample_errors
-from napari_psr_sci.reconstruction.pipeline import calibrate
-from napari_psr_sci.reconstruction.window import Window
-from napari_psr_sci.settings import Settings
 
 COVERAGE = 0.9
 MEASURES = np.repeat(["spectrum", "sum", "ratio", "abundance"], [8, 2, 3, 3])
@@ -49,13 +43,6 @@ class Square:
         part = self.cut(interval)
         measured = sampled_errors(part / part[0].size, self.cut(samples.errors)) @ self.weights.T
         return np.outer(np.square(measured).mean(0), shares_of_sides(part[0].size))
-
-
-def samples_of(capture: Capture, settings: Settings) -> Job[ErrorSamples]:
-    """Of the error of a whole capture's cube."""
-    prepared = finish(calibrate(capture, settings))
-    window = Window(prepared.measurement.without_bare_rows(), prepared.geometry, None)
-    return sample_errors(window, prepared.noise, settings)
 
 
 def squares(
