@@ -86,6 +86,11 @@ def test_a_guide_is_found_to_a_fraction_of_a_pixel(plain, scale, degrees, mirror
     assert gain(plain, guided) > 1
 
 
+def test_noise_does_not_draw_a_guide_off_the_cubes_pixels():
+    guided = reconstruct(simulate_guide(TRUTH, noise=0.02), None)
+    assert abs(guided.guide_placement.affine @ CORNERS - CORNERS).max() < 0.15
+
+
 def test_a_stored_placement_that_no_longer_fits_is_found_anew():
     guided = reconstruct(RGB[2:, 1:])
     assert "does not fit" in said(guided)

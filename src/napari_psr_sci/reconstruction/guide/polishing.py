@@ -25,6 +25,8 @@ _GAMMAS = (0.7, 1.0, 1.3, 1.7, 2.2, 2.8)
 _ROUNDS = 4
 _RIM = 2
 """Pixels so near the guide's edge may move off it, and would hold a wrong pose in place."""
+_BLUR = 0.6
+"""In the guide's pixels. Without it, noise is least between them, which draws a pose there."""
 _GEOMETRY = 6
 _PROBES = np.array([0.05] * _GEOMETRY + [0.03, 0.05, 0.05, 0.003])
 """Steps for the derivatives: of the place in pixels, and of log gamma, the bend and black."""
@@ -61,7 +63,7 @@ def polish(
 
     `scene` is on the CPU, and `points` are its pixels' ``(2, H, W)`` places in the whole cube.
     """
-    resampler = Resampler(picture, moved(transform, points), scale_of(transform))
+    resampler = Resampler(picture, moved(transform, points), scale_of(transform), None, _BLUR)
     usable = torch.zeros_like(scene.error)
     scene.problem.unpadded(usable).fill_(1)
     for offset in product((-_RIM, _RIM), repeat=2):

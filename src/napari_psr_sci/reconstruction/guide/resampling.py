@@ -44,7 +44,12 @@ class Resampler:
     """A picture as pixels of another size would see it, at or near some points of it."""
 
     def __init__(
-        self, picture: Picture, points: Floats, scale: float, tone: ToneCurve | None = None
+        self,
+        picture: Picture,
+        points: Floats,
+        scale: float,
+        tone: ToneCurve | None = None,
+        least_blur: float = 0.0,
     ) -> None:
         """`scale` of its pixels make one. With a `tone`, it gives light, and otherwise values."""
         flat, self._shape = points.reshape(2, -1), picture.known.shape
@@ -55,7 +60,7 @@ class Resampler:
         self._to_part = np.linalg.inv(from_cells(factor))
         self._to_part[:2, 2] -= low / factor
         # A pixel sums the light on a square, of which the picture's own is a part.
-        sigma = math.sqrt(max((scale / factor) ** 2 - 1, 0) / 12)
+        sigma = math.sqrt(max(((scale / factor) ** 2 - 1) / 12, least_blur**2))
         self._splines = [
             ndimage.spline_filter(
                 ndimage.gaussian_filter(binned(tone.light(part) if tone else part, factor), sigma),
