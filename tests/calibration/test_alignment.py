@@ -69,8 +69,12 @@ def test_blur_is_found():
 
 @pytest.mark.parametrize(
     ("spoil", "left"),
-    [(lambda mask: mask**0.45, 0.5), (lambda mask: (2 * mask).clip(0, 1), 0.8)],
-    ids=["gamma", "half clipped"],
+    [
+        (lambda mask: mask**0.45, 0.3),
+        (lambda mask: mask**1.25, 0.3),
+        (lambda mask: (2 * mask).clip(0, 1), 0.8),
+    ],
+    ids=["gamma", "slight gamma", "half clipped"],
 )
 def test_a_mask_file_that_is_not_linear_in_light_is_put_right(spoil, left):
     true = ndimage.gaussian_filter(random_mask((256, 256), seed=3).astype(np.float32), 0.6)
@@ -81,6 +85,14 @@ def test_a_mask_file_that_is_not_linear_in_light_is_put_right(spoil, left):
     assert after < left * before
     assert "overexposure" in found.calibration.describe()[0]
     assert torch.equal(state, torch.get_rng_state())
+
+
+def test_an_interpolated_file_is_not_taken_for_an_overexposed_one():
+    true = ndimage.gaussian_filter(random_mask((256, 256), seed=3).astype(np.float32), 0.6)
+    true = (2 * true - 0.4).clip(0, 1) ** 2
+    snapshot = psr.simulate(synthetic.stained_tissue(256), true).snapshot
+    found = psr.calibrate(snapshot, ndimage.shift(true, 0.5, order=1, mode="reflect"), bands=28)
+    assert not found.calibration.linearised
 
 
 def test_a_calibrated_instrument_is_fitted_again_only_if_it_has_moved(snapshot):

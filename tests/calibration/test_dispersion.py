@@ -77,6 +77,15 @@ def test_blurred_optics_neither_refuse_the_mask_nor_pass_for_step_1(prepare, dra
     assert all("does not settle the step" in warning for warning in found.warnings)
 
 
+@pytest.mark.parametrize(("draw", "seed"), [("cells", 1), ("stain", 2)])
+def test_a_mask_between_two_columns_does_not_pass_for_step_1(prepare, draw, seed):
+    mask = random_mask((128, 128)).astype(np.float32)
+    seen = ndimage.shift(mask, 0.5, order=1, mode="reflect")
+    found = prepare(psr.simulate(synthetic.SCENES[draw](128, seed), seen).snapshot, mask)
+    assert found.geometry.step == 2
+    assert "does not settle the step" in found.warnings[0]
+
+
 def test_a_mask_that_is_left_in_place_is_not_said_to_have_moved(prepare, scene, mask):
     nm = np.array(TSA)
     shifts = np.round(78 * (nm[0] ** -2 - nm**-2) / (nm[0] ** -2 - nm[-1] ** -2))

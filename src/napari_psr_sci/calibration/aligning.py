@@ -45,7 +45,7 @@ def align_mask(given: Given, state: Prepared) -> Prepared:
         fitted = fit_mask(measurement, start, state.anchored)
     calibration = _record(fitted, state.faults, state.geometry)
     aligned = replace(measurement, mask=fitted.mask, gaps=fitted.gaps)
-    if fitted.curved is not None and (linear := linearised(aligned, fitted.curved)) is not None:
+    if (linear := linearised(aligned, fitted)) is not None:
         aligned, calibration = replace(aligned, mask=linear), replace(calibration, linearised=True)
     state = replace(state, instrument=replace(state.instrument, calibration=calibration))
     if fitted.placement == Placement() and not (

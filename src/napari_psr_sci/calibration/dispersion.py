@@ -12,7 +12,7 @@ import numpy as np
 
 from napari_psr_sci.calibration import alignment, spectrum
 from napari_psr_sci.calibration.light import Light
-from napari_psr_sci.calibration.mask_fit import fit_mask
+from napari_psr_sci.calibration.mask_fit import Fitted, fit_mask
 from napari_psr_sci.calibration.placement import Placement
 from napari_psr_sci.calibration.prepared import Given, Prepared
 from napari_psr_sci.calibration.repeats import count_twins
@@ -89,18 +89,25 @@ def _for_even_light(state: Prepared, light: Light) -> tuple[Layout, bool]:
         return usual, False
     if state.sparse:
         return finest, False
-    misfits = []
-    for layout in (finest, next(each for each in state.layouts if each is not finest)):
+
+    def fitted(layout: Layout) -> Fitted:
         measurement = replace(state.measurement, shifts=layout.geometry.shifts)
         tried = _slid(replace(state, layouts=[layout], measurement=measurement), light, False)
         assert tried.placement is not None
-        fit = fit_mask(measurement, tried.placement, tried.anchored)
-        if layout is finest and fit.blur is None and fit.placement.whole:
-            return finest, True
-        if layout is finest and fit.blur and fit.blur.width() > _COMBLESS:
-            return usual, False
-        misfits.append(fit.misfit)
-    return (finest, True) if misfits[1] - misfits[0] > _CLEARLY_BETTER else (usual, False)
+        return fit_mask(measurement, tried.placement, tried.anchored)
+
+    fit = fitted(finest)
+    if fit.blur is None and fit.placement.whole:
+        return finest, True
+    if fit.blur and fit.blur.width() > _COMBLESS:
+        return usual, False
+    rival = fitted(next(each for each in state.layouts if each is not finest))
+    # A mask that lies between two columns hides the comb too, and so that shift itself.
+    between = (replace(fit.placement, x=round(fit.placement.x) + half) for half in (-0.5, 0.5))
+    assert rival.tiles is not None
+    others = (rival.tiles.fit(p.apply(state.measurement.mask, order=1)).misfit() for p in between)
+    clear = min(rival.misfit, *others) - fit.misfit > _CLEARLY_BETTER
+    return (finest, True) if clear else (usual, False)
 
 
 def slide_mask(given: Given, state: Prepared) -> Prepared:

@@ -10,7 +10,6 @@ from napari_psr_sci.calibration import alignment
 from napari_psr_sci.calibration.blur import Blur, fit_blur
 from napari_psr_sci.calibration.levels import estimate_black_level
 from napari_psr_sci.calibration.placement import Placement
-from napari_psr_sci.calibration.response import seems_curved
 from napari_psr_sci.calibration.tiles import MASK_FILTER, Tiles
 from napari_psr_sci.core.arrays import Flags, Floats
 from napari_psr_sci.physics.measurement import Measurement
@@ -31,8 +30,10 @@ class Fitted:
     misfit: float
     """The tiles' misfit to the mask as placed, before any blur."""
     pedestal: float = 0.0
-    curved: Floats | None = None
-    """The mask before any blur, if its values seem not to be linear in light."""
+    tiles: Tiles | None = None
+    sharp: Floats | None = None
+    """The mask before any blur. None if its file was interpolated, as what that has lost would
+    pass for a tone curve."""
 
 
 def fit_mask(measurement: Measurement, start: Placement, anchored: bool) -> Fitted:
@@ -49,14 +50,14 @@ def fit_mask(measurement: Measurement, start: Placement, anchored: bool) -> Fitt
         placement = alignment.refine(tiles, own, start, anchored)
     placement = _simplest(tiles, own, placement)
     mask = placement.apply(own)
-    blur = fit_blur(tiles, mask, anchored)
+    blur, interpolated = fit_blur(tiles, mask, anchored), False
     if not placement.whole and (blur is None or blur.width() < 0.6):
-        best = min([mask, *placement.renditions(own)], key=lambda each: tiles.fit(each).misfit())
+        renditions = (mask, False), *placement.renditions(own)
+        best, interpolated = min(renditions, key=lambda each: tiles.fit(each[0]).misfit())
         mask, blur = best, blur if best is mask else fit_blur(tiles, best, anchored)
     gaps = gaps_after(placement, measurement)
-    fit, blurred = tiles.fit(mask), blur.apply(mask) if blur else mask
-    curved = mask if seems_curved(tiles, tiles.fit(blurred) if blur else fit, mask) else None
-    return Fitted(blurred, placement, blur, gaps, fit.misfit(), pedestal, curved)
+    blurred, sharp = blur.apply(mask) if blur else mask, None if interpolated else mask
+    return Fitted(blurred, placement, blur, gaps, tiles.fit(mask).misfit(), pedestal, tiles, sharp)
 
 
 def gaps_after(placement: Placement, measurement: Measurement) -> Flags | None:

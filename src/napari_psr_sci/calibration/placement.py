@@ -49,19 +49,19 @@ class Placement:
         source = self._coordinates(before[None], backward=True)
         return ndimage.map_coordinates(before, source, order=0, mode="grid-constant", cval=True)
 
-    def renditions(self, mask: Floats) -> Iterator[Floats]:
-        """Alternatives to `apply`, for other accounts of how the finest detail was sampled.
+    def renditions(self, mask: Floats) -> Iterator[tuple[Floats, bool]]:
+        """Alternatives to `apply`, each with whether it takes the file for an interpolated one.
 
         Either the capture saw an interpolated version of the file, or the file was interpolated
         (when it was registered, say) from what the capture saw. Interpolating such a file again
         would dull it twice, and cost some 3 dB; so its interpolation is inverted instead.
         """
         linear = self.apply(mask, order=1)
-        yield linear
+        yield linear, False
         if self.travel(mask) < _DULLING_PIXELS:
-            yield mask
+            yield mask, False
         elif len(mask) == 1:
-            yield from (self._invert(mask, linear[0], order)[None] for order in (1, 3))
+            yield from ((self._invert(mask, linear[0], order)[None], True) for order in (1, 3))
 
     def _invert(self, mask: Floats, start: Floats, order: int) -> Floats:
         """Solve for the spline of this order whose samples are `mask`."""

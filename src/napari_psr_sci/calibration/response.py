@@ -1,136 +1,47 @@
-"""What no blur can undo in a mask's file: an overexposed frame, or one that is not linear in light.
-
-An overexposed pixel's true value shows in its neighbours. So a small network takes each pixel's
-surroundings in the file to what the file gets wrong there. It has far too few weights to hold a
-scene, and the scene has nothing to do with the mask, so one capture can teach it.
-"""
+"""A mask's file that is not linear in light, as a tone curve or overexposure leaves it."""
 
 from __future__ import annotations
 
-import math
+from dataclasses import replace
 
 import numpy as np
 import torch
-import torch.nn.functional as F
-from scipy import ndimage
-from torch import Tensor, nn
-from torch.optim.adam import adam
 
-from napari_psr_sci.calibration.levels import estimate_black_level
-from napari_psr_sci.calibration.tiles import Fit, Tiles
+from napari_psr_sci.calibration.clipping import unclipped
+from napari_psr_sci.calibration.mask_fit import Fitted
 from napari_psr_sci.core.arrays import Floats
 from napari_psr_sci.physics.measurement import Measurement
 
-_FILTER = np.outer([1, -0.6], [1, -0.8])
-"""It keeps more of the coarse errors than `MASK_FILTER`, as those become false texture."""
-_HALO, _WIDTH = 2, 16
-_STEPS, _TILES_A_STEP, _RATE = 160, 12, 0.02
-_FEWEST_TILES, _HELD_OUT = 30, 6
-"""One tile in this many."""
-_LEAST_CURVE, _LEAST_GAIN = 0.002, 0.003
-"""In the tiles' misfit: of a square term, and of the network on tiles that it has not seen."""
-_SHADING = 65
-"""Pixels. One capture cannot tell a mask's shading from the scene's, so that is left as it was."""
+_FEWEST_TILES, _ROUNDS, _RIDGE = 30, 2, 100
+_LEAST_GAIN = 0.005
+"""In the tiles' misfit, of the curve's square term. A linear file reads up to half of it."""
 
 
-class _Network(nn.Module):
-    def __init__(self) -> None:
-        super().__init__()
-        self.around = nn.Conv2d(2, _WIDTH, 2 * _HALO + 1)
-        self.place = nn.Conv2d(3, _WIDTH, 1, bias=False)
-        last = nn.Conv2d(_WIDTH, 1, 1)
-        for each in last.parameters():
-            nn.init.zeros_(each)
-        self.rest = nn.Sequential(nn.SiLU(), nn.Conv2d(_WIDTH, _WIDTH, 1), nn.SiLU(), last)
+def linearised(measurement: Measurement, fitted: Fitted) -> Floats | None:
+    """The measurement's mask, put right by a curve and then where it was clipped.
 
-    def forward(self, file: Tensor, place: Tensor) -> Tensor:
-        """`file` has a halo, and is 1 where open. `place` is y and x in the field, from -1 to 1."""
-        values = 2 * torch.stack([file, file.clamp(0, 1) ** 8], -1).movedim(-1, 1) - 1
-        place = torch.cat([place, place.square().sum(1, keepdim=True)], 1)
-        change: Tensor = self.rest(self.around(values) + self.place(place))
-        return change[:, 0]
-
-
-def seems_curved(tiles: Tiles, fit: Fit, file: Floats) -> bool:
-    """Whether the square of a 2-D mask's file explains some of what a fit leaves over."""
-    if len(file) > 1 or len(tiles.top) < _FEWEST_TILES:
-        return False
-    values = file / _opening(file)
-    bend = values * (1 - values)
-    light = torch.einsum("tb,tbyx->tyx", fit.spectra, tiles.bands(bend - bend.mean()))
-    gram, pull = (float(e.sum()) for e in fit.normal_equations(tiles.observe(light[:, None])))
-    return pull**2 > _LEAST_CURVE * tiles.pixels * gram
-
-
-@torch.inference_mode(False)
-def linearised(measurement: Measurement, file: Floats) -> Floats | None:
-    """The measurement's 2-D mask, put right; None if that explains the snapshot no better.
-
-    `file` is the mask as it was before any blur.
+    None if it is linear already, or is no 2-D mask.
     """
-    mask = measurement.mask
-    tiles = Tiles(measurement.less(estimate_black_level(measurement)), _FILTER)
-    opening = _opening(file)
-    padded = torch.tensor(np.pad(file[0] / opening, _HALO, "edge"))
-    place = torch.stack(
-        torch.meshgrid(*(torch.linspace(-1, 1, n) for n in file.shape[1:]), indexing="ij")
-    )
-    with torch.random.fork_rng(devices=[]):
-        torch.default_generator.manual_seed(0)
-        network = _Network()
-        if not _fit(network, tiles, mask, padded, place, opening):
+    mask, file, tiles = fitted.mask, fitted.sharp, fitted.tiles
+    if file is None or tiles is None or len(mask) > 1 or len(tiles.top) < _FEWEST_TILES:
+        return None
+    opening = float(np.quantile(file[0, ::3, ::3], 0.99))
+    values = (file / opening).clip(0, 1)
+    # Each term is 0 where the mask is closed, and where it is open.
+    bend = values * (1 - values)
+    terms = opening * np.stack([bend, bend * (1 - 2 * values), values**8 - values])
+    terms = np.stack([fitted.blur.apply(each) for each in terms]) if fitted.blur else terms
+    # A blur that was fitted roughly leaves the contrast wrong, which is no sign of a curve.
+    terms = np.stack([mask - mask.mean(), *terms])
+    for done in range(_ROUNDS):
+        fit = tiles.fit(mask)
+        light = [torch.einsum("tb,tbyx->tyx", fit.spectra, tiles.bands(each)) for each in terms]
+        changes = tiles.observe(torch.stack(light, 1))
+        gram, pull = (each.sum(0) for each in fit.normal_equations(changes))
+        gram += _RIDGE * torch.eye(len(pull))
+        straight, bent = (pull[:n] @ torch.linalg.solve(gram[:n, :n], pull[:n]) for n in (1, 2))
+        if not done and bent - straight <= _LEAST_GAIN * tiles.pixels:
             return None
-    with torch.no_grad():
-        changed = mask + opening * network(padded[None], place[None]).numpy()
-    before, after = (ndimage.uniform_filter(each[0], _SHADING) for each in (mask, changed))
-    return np.where(after > before / 2, changed * before / np.maximum(after, 1e-9), mask)
-
-
-def _opening(file: Floats) -> float:
-    """What a mask's file reads where the mask is open."""
-    return float(np.quantile(file[0, ::3, ::3], 0.99))
-
-
-def _fit(
-    network: _Network, tiles: Tiles, mask: Floats, file: Tensor, place: Tensor, unit: float
-) -> bool:
-    """Whether it gains enough."""
-    fit, span = tiles.fit(mask), math.ceil(max(tiles.shifts))
-    height, width = tiles.shape
-
-    def seen(image: Tensor, halo: int = 0) -> Tensor:
-        """The part of a mask's image whose light falls on each tile."""
-        rows = F.pad(image, (span, span)).unfold(0, height + 2 * halo, 1)
-        return rows.unfold(1, width + span + 2 * halo, 1)[tiles.top, tiles.left]
-
-    windows, inside = seen(file, _HALO), seen(torch.ones(mask.shape[1:]))
-    centres = place[
-        :, tiles.top + height // 2, (tiles.left + (width - span) // 2).clamp(0, mask.shape[2] - 1)
-    ]
-    lags = torch.arange(width) + span - torch.arange(width + span)[:, None]
-    taps = (1 - (lags - torch.tensor(tiles.shifts).float()[:, None, None]).abs()).clamp(min=0)
-    shears = unit * torch.tensordot(fit.spectra, taps, 1)
-
-    def misfit(some: Tensor) -> Tensor:
-        change = network(windows[some], centres.T[some, :, None, None]) * inside[some]
-        left = fit.residual[some] - tiles.observe((change @ shears[some])[:, None], some)[:, 0]
-        return (left.square().mean(1) / fit.variance[some]).log().mean()
-
-    weights: list[Tensor] = list(network.parameters())
-    means, squares = ([torch.zeros_like(each) for each in weights] for _ in range(2))
-    counts = [torch.zeros(()) for _ in weights]
-    held, shown = torch.arange(len(windows)).tensor_split([len(windows) // _HELD_OUT])
-    with torch.no_grad():
-        before = misfit(held)
-    for step in range(_STEPS):
-        with torch.enable_grad():
-            loss = misfit(shown[torch.randint(len(shown), (_TILES_A_STEP,))])
-        # The class `Adam` would import torch's compiler, which takes as long as this whole fit.
-        with torch.no_grad():
-            adam(
-                weights, list(torch.autograd.grad(loss, weights)), means, squares, [], counts,
-                lr=_RATE * min(2 * (1 - step / _STEPS), 1), beta1=0.9, beta2=0.95, eps=1e-8,
-                weight_decay=0, amsgrad=False, maximize=False,
-            )  # fmt: skip
-    with torch.no_grad():
-        return float(before - misfit(held)) > _LEAST_GAIN
+        mask = mask + np.tensordot(torch.linalg.solve(gram, pull).float().numpy(), terms, 1)
+    restored = unclipped(replace(measurement, mask=mask), file / opening, opening)
+    return mask if restored is None else restored
