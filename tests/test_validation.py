@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 import validation
+from scipy import ndimage
 
 import napari_psr_sci as psr
 
@@ -46,3 +47,12 @@ def test_real_captures_calibrate_with_no_option(data, name, bands, first_nm, mos
 def test_the_other_cameras_mask_is_refused(data):
     with pytest.raises(psr.InputError, match="does not belong"):
         psr.calibrate(data / "captures/tsa/scene1.mat", data / "captures/smem/mask.mat")
+
+
+@pytest.mark.parametrize(("name", "sign", "order"), [("feathers", 1, 1), ("bladder", -1, 3)])
+def test_half_a_pixel_is_found_whether_the_camera_or_the_file_is_off(name, sign, order):
+    true = validation.mask()
+    seen, file = (ndimage.shift(true, 0.5, order=order, mode="reflect"), true)[::sign]
+    found = psr.calibrate(psr.simulate(validation.cube(name), seen).snapshot, file)
+    assert found.geometry.bands == 28
+    assert found.calibration.shift == pytest.approx((sign / 2, sign / 2), abs=0.05)

@@ -140,6 +140,8 @@ def _slid(state: Prepared, light: Light, profiled: bool) -> Prepared:
         low, high = places[[0, -1]] if places.size else (phase, phase)
     pinned = high - low < (min(band, 1.6) if lines.size else band) - 0.1
     x = np.clip(phase or 0.0, low, high) if pinned or not profiled else phase or 0.0
+    if x and phase is None and not lines.size and high - low < 1:
+        x = (low + high) / 2
     if lines.size and pinned and x:
         x = np.clip(x + _off_bands(lines - x, state.geometry), low, high)
     x = round(x) if abs(x - round(x)) < _SLACK else x

@@ -66,6 +66,8 @@ def ends(light: Light, step: float, phase: float | None) -> tuple[float, float] 
         values, errors = light.sums(weights - weights.mean(1, keepdims=True))
         beside = ndimage.maximum_filter1d(values, 3)
         likely = values > np.maximum(_LIKELY * errors, 0.15 * beside + 0.02 * values.max())
+        # A resampled file makes the shares ring past their ends, with no light in the sum.
+        likely &= light.sums((1 - np.abs(apart)).clip(0))[0] > 0.15 * values
         sure = likely & (values > _SURE * errors.min()) & (values > 0.2 * values.max())
         lit = teeth[ndimage.binary_propagation(sure, mask=likely)]
         return (lit[0] - step / 2, lit[-1] + step / 2) if lit.size else None
