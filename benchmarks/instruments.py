@@ -1,6 +1,6 @@
 """Accuracy on other instruments and imperfect captures, with nothing stated.
 
-python benchmarks/instruments.py [alignment] [sensor] [geometry] [captures]
+python benchmarks/instruments.py [alignment] [response] [sensor] [geometry] [captures]
 """
 
 import sys
@@ -53,6 +53,15 @@ def alignment():
                 moved = move(order)
                 known = [score(name, moved, moved, bands=28) for name in SCENES]
                 change(f"camera off by {label}{how}", np.array(known), true_mask=moved)
+
+
+def response():
+    heading("dB against a linear mask file")
+    files = {"a gamma of 0.6": MASK**0.6, "overexposed 1.5 times": (1.5 * MASK).clip(0, 1)}
+    for label, file in files.items():
+        file = file * MASK.mean() / file.mean()
+        change(f"{label}, uncorrected", aligned(), given_mask=file, calibrate=False)
+        change(f"{label}, corrected", aligned(), given_mask=file)
 
 
 def sensor():
@@ -113,6 +122,6 @@ def captures():
 
 
 if __name__ == "__main__":
-    for part in (alignment, sensor, geometry, captures):
+    for part in (alignment, response, sensor, geometry, captures):
         if part.__name__ in sys.argv or len(sys.argv) == 1:
             part()

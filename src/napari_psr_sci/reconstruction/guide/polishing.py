@@ -25,8 +25,9 @@ _GAMMAS = (0.7, 1.0, 1.3, 1.7, 2.2, 2.8)
 _ROUNDS = 4
 _RIM = 2
 """Pixels so near the guide's edge may move off it, and would hold a wrong pose in place."""
-_BLUR = 0.6
-"""In the guide's pixels. Without it, noise is least between them, which draws a pose there."""
+_BLUR, _IN_STEP = 0.6, 2
+"""In the guide's pixels. Its noise is least between them, which draws a pose there if its grid
+keeps in step with the cube's. A blur evens that out."""
 _GEOMETRY = 6
 _PROBES = np.array([0.05] * _GEOMETRY + [0.03, 0.05, 0.05, 0.003])
 """Steps for the derivatives: of the place in pixels, and of log gamma, the bend and black."""
@@ -63,7 +64,9 @@ def polish(
 
     `scene` is on the CPU, and `points` are its pixels' ``(2, H, W)`` places in the whole cube.
     """
-    resampler = Resampler(picture, moved(transform, points), scale_of(transform), None, _BLUR)
+    slip = np.abs(transform[:2, :2] - transform[:2, :2].round()).max() * points.max()
+    least_blur = _BLUR if slip < _IN_STEP else 0.0
+    resampler = Resampler(picture, moved(transform, points), scale_of(transform), None, least_blur)
     usable = torch.zeros_like(scene.error)
     scene.problem.unpadded(usable).fill_(1)
     for offset in product((-_RIM, _RIM), repeat=2):
