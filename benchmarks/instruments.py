@@ -56,12 +56,18 @@ def alignment():
 
 
 def response():
+    """A file's unit is arbitrary, so each cube is given the brightness of the true one."""
+
+    def scaled(name, file, calibrate):
+        truth = cube(name)
+        found = psr.reconstruct(psr.simulate(truth, MASK).snapshot, file, calibrate=calibrate).cube
+        return psnr(found * truth.mean() / found.mean(), truth)
+
     heading("dB against a linear mask file")
     files = {"a gamma of 0.6": MASK**0.6, "overexposed 1.5 times": (1.5 * MASK).clip(0, 1)}
     for label, file in files.items():
-        file = file * MASK.mean() / file.mean()
-        change(f"{label}, uncorrected", aligned(), given_mask=file, calibrate=False)
-        change(f"{label}, corrected", aligned(), given_mask=file)
+        for how, calibrate in (("as it is", False), ("corrected", True)):
+            row(f"{label}, {how}", [scaled(n, file, calibrate) for n in SCENES] - aligned(), "+.2f")
 
 
 def sensor():

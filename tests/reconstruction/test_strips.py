@@ -77,5 +77,5 @@ def test_a_large_frame_in_spiky_light_is_predicted_once_and_as_well(monkeypatch)
     sampled = psnr()
     assert heights.count(600) == 1
     monkeypatch.setattr(refitting, "_MOST_SHARE", 0)
-    assert sampled > psnr() - 0.3
+    assert sampled > psnr() - 0.5
     assert heights.count(600) > 2

@@ -32,6 +32,7 @@ def linearised(measurement: Measurement, fitted: Fitted) -> Floats | None:
     terms = opening * np.stack([bend, bend * (1 - 2 * values), values**8 - values])
     terms = np.stack([fitted.blur.apply(each) for each in terms]) if fitted.blur else terms
     # A blur that was fitted roughly leaves the contrast wrong, which is no sign of a curve.
+    # The contrast serves only that test: if it were fitted, clipping would pass for a pedestal.
     terms = np.stack([mask - mask.mean(), *terms])
     for done in range(_ROUNDS):
         fit = tiles.fit(mask)
@@ -42,6 +43,7 @@ def linearised(measurement: Measurement, fitted: Fitted) -> Floats | None:
         straight, bent = (pull[:n] @ torch.linalg.solve(gram[:n, :n], pull[:n]) for n in (1, 2))
         if not done and bent - straight <= _LEAST_GAIN * tiles.pixels:
             return None
-        mask = mask + np.tensordot(torch.linalg.solve(gram, pull).float().numpy(), terms, 1)
+        weights = torch.linalg.solve(gram[1:, 1:], pull[1:])
+        mask = mask + np.tensordot(weights.float().numpy(), terms[1:], 1)
     restored = unclipped(replace(measurement, mask=mask), file / opening, opening)
     return mask if restored is None else restored

@@ -26,6 +26,8 @@ _LEAST = 0.15
 """Of the expected error: less light than this is chance."""
 _WHOLE = 2
 """The regression finds about half of a small patch."""
+_ROUGH = 2.5
+"""In the quick predictor's cube it sees so much less of a faint patch."""
 _LEFT = 0.75
 """The share of the expected squared error that fitting spiky light's spectra leaves."""
 
@@ -39,7 +41,7 @@ class MissedLight:
     possible: Tensor
 
     @classmethod
-    def of(cls, problem: Problem, prediction: Solution) -> MissedLight:
+    def of(cls, problem: Problem, prediction: Solution, quick: bool = False) -> MissedLight:
         assert prediction.uncertainty is not None
         cube, error = prediction.cube, _blur(_pooled(prediction.uncertainty), 4)
         smooth = _blur(cube)
@@ -52,7 +54,8 @@ class MissedLight:
         light, gained = _halved(cube).relu(), _halved(other - cube).relu()
         # In a band that is bright already, the networks know better.
         gained *= gained.square() / (gained.square() + light.square() / 4 + 1e-12)
-        return cls(_WHOLE * (gained * _pooled(sure) - _LEAST * error).relu(), gained)
+        found = _WHOLE * (gained * _pooled(sure) - _LEAST * error).relu()
+        return cls(found, _ROUGH * gained if quick else gained)
 
     def added_to(self, problem: Problem, prediction: Solution) -> Solution:
         """So that a dye which it reveals can be among the scene's spectra."""

@@ -51,7 +51,7 @@ def with_scene_spectra(
         problem, prediction, spectra, _ = yield from _with_spikes(solver, problem, prediction)
     masked, missed = problem.with_mask(prediction.mask), None
     if problem.band_map.spiky:
-        missed, spectra = MissedLight.of(masked, prediction), problem.spectra
+        missed, spectra = MissedLight.of(masked, prediction, solver.preset.quick), problem.spectra
         prediction = missed.added_to(masked, prediction)
     spectra = spectra or _fitted(solver, problem, prediction)
     if problem.known_spectra is not None and not problem.spectra:

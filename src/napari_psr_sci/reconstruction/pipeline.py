@@ -39,6 +39,7 @@ from napari_psr_sci.settings import Settings
 _CALIBRATION_SHARE, _GUIDE_SHARE = 0.15, 0.2
 _SKETCHED_PIXELS = range(150_000, 1_200_000)
 """Smaller snapshots are calibrated at once, and larger ones may not fit in memory whole."""
+_SKETCH_STAGES = 3
 _SKETCH_NOISE = 0.05
 """A mask that is slightly off passes for about this much noise."""
 
@@ -172,6 +173,6 @@ def _sketch(model: Model, region: Region | None, state: Prepared) -> Cube:
     )
     window = Window(replace(state.measurement, mask=moved, gaps=None), state.geometry, region)
     problem = Problem.from_measurement(window.measurement, _SKETCH_NOISE, model.device)
-    predictor, _ = model.predicting(quickly=True)
-    stage = predictor.last(problem, predictor.halfway)
+    predictor, stages = model.predicting(quickly=True)
+    stage = predictor.last(problem, min(stages, _SKETCH_STAGES))
     return Cube(window.export(problem.restore(stage.cube()), state.unit), state.wavelengths)

@@ -19,11 +19,11 @@ IN_PLACE = GuidePlacement.of(np.eye(3), ToneCurve(1))
 CORNERS = np.array([[20, 20, 100, 100], [20, 100, 20, 100], [1, 1, 1, 1]])
 
 
-def reconstruct(guide=None, placement=IN_PLACE, truth=TRUTH, **options):
+def reconstruct(guide=None, placement=IN_PLACE, truth=TRUTH, quality="fast", **options):
     capture = psr.simulate(truth)
     instrument = replace(capture.instrument, guide_placement=placement)
     capture = replace(capture, instrument=instrument)
-    return psr.reconstruct(capture, guide=guide, quality="fast", calibrate=False, **options)
+    return psr.reconstruct(capture, guide=guide, quality=quality, calibrate=False, **options)
 
 
 @pytest.fixture(scope="module")
@@ -60,7 +60,7 @@ def test_a_guide_sharpens_the_cube_and_narrows_its_band(plain, kind, least):
     expected = guided.provenance["guide"]["gain_db"]
     assert expected == pytest.approx(gain(plain, guided), abs=4)
     assert f"{expected:.1f} dB" in said(guided)
-    assert "Allowed for" not in said(guided)
+    assert "blurred" not in said(guided)
     assert 0.8 < coverage(guided) < 0.985
     np.testing.assert_array_equal(guided.prediction, plain.prediction)
 
@@ -69,7 +69,7 @@ def test_a_guide_sharpens_the_cube_and_narrows_its_band(plain, kind, least):
     ("scale", "degrees", "mirror", "side", "gamma"),
     [(3.6, 125, -1, 600, 2.2), (0.55, -70, 1, 90, 1), (1.3, 8, 1, 120, 1)],
 )
-def test_a_guide_is_found_to_a_fraction_of_a_pixel(plain, scale, degrees, mirror, side, gamma):
+def test_a_guide_is_found_to_a_fraction_of_a_pixel(scale, degrees, mirror, side, gamma):
     cos, sin = np.cos(np.radians(degrees)), np.sin(np.radians(degrees))
     affine = np.eye(3)
     affine[:2, :2] = np.array([[cos, -sin], [sin, cos]]) * [1, mirror] / scale
@@ -78,7 +78,10 @@ def test_a_guide_is_found_to_a_fraction_of_a_pixel(plain, scale, degrees, mirror
     whole = ndimage.gaussian_filter(whole, 0.5 * (scale < 1), axes=(1, 2))
     offset = affine[:2, 2] + [40, 60]
     light = [ndimage.affine_transform(c, affine[:2, :2], offset, (side, side)) for c in whole]
-    guided = reconstruct(np.round(250 * np.clip(light, 0, 1) ** (1 / gamma)).astype("u1"), None)
+    picture = np.round(250 * np.clip(light, 0, 1) ** (1 / gamma)).astype("u1")
+    # In so pale a scene, the fast preset's cube does not settle the gamma.
+    quality = "fast" if gamma == 1 else "balanced"
+    plain, guided = (reconstruct(each, None, quality=quality) for each in (None, picture))
     miss = guided.guide_placement.affine @ np.linalg.inv(affine) @ CORNERS - CORNERS
     covers_all = side / scale > len(TRUTH[0])
     assert abs(miss).max() < (0.2 if covers_all else 0.4)

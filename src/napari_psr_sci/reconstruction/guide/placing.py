@@ -60,6 +60,11 @@ class Canvas:
     def transform(self, guide_to_scene: Array) -> Floats:
         return np.linalg.inv(as_affine(guide_to_scene)) @ self.to_scene
 
+    def apart(self, transform: Floats, other: Floats) -> float:
+        """The mean distance between two, in the cube's pixels."""
+        points = np.indices(self._problem.size)[:, ::8, ::8]
+        return float(np.hypot(*moved(np.linalg.inv(other) @ transform, points) - points).mean())
+
     def sample(self, picture: Picture, transform: Floats) -> tuple[Unguided, Floats]:
         """Some bright rows that the guide covers, on the CPU, and their pixels' places."""
         assert self._solution.interval is not None
@@ -109,6 +114,11 @@ def place(
         transform = pose.transform
     polishing = polish(*canvas.sample(picture, transform), picture, transform)
     transform, tone = yield from relay(polishing, lambda event: event.within(0.5, 1))
+    if stored and canvas.apart(transform, canvas.transform(stored.affine)) < _STILL / 2:
+        # The match is the rougher of the two, and may have doubted a placement that is right.
+        placed = canvas.placed(picture, stored)
+        if _tone_fits(canvas, picture, placed):
+            return placed
     found = GuidePlacement.of(canvas.to_scene @ np.linalg.inv(transform), tone)
     return canvas.placed(picture, found)
 
