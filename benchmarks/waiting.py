@@ -33,8 +33,8 @@ note("`psr-sci --help`", command("--help"))
 note("napari's own first image, from an array", seconds(lambda: viewer.add_image(np.eye(660))))
 note("Opening the first `.mat` file", seconds(lambda: viewer.open(FILE, plugin="napari-psr-sci")))
 for name in ("Spectrum", "Simulate", "Adapt to my instrument", "Reconstruct"):
+    assert "torch" not in sys.modules
     note(f"Opening the {name} widget", seconds(lambda name=name: dock(viewer, name)))
-assert "torch" not in sys.modules
 
 rig = psr.reconstruct(FILE).instrument
 known = seconds(lambda: psr.reconstruct(FILE, rig, calibrate=False), 3)

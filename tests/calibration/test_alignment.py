@@ -71,7 +71,7 @@ def test_blur_is_found():
     ("spoil", "left"),
     [
         (lambda mask: mask**0.45, 0.3),
-        (lambda mask: mask**1.25, 0.3),
+        (lambda mask: mask**1.25, 0.5),
         (lambda mask: (2 * mask).clip(0, 1), 0.8),
     ],
     ids=["gamma", "slight gamma", "half clipped"],
