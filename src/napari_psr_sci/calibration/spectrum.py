@@ -62,12 +62,13 @@ def ends(light: Light, step: float, phase: float | None) -> tuple[float, float] 
         teeth = teeth[(teeth > light.offsets[0] + 1) & (teeth < light.offsets[-1] - 1)]
         apart = (light.offsets - teeth[:, None]) / step
         # A tooth is measured against the gaps beside it, which takes out slow errors.
-        weights = (1 - np.abs(apart)).clip(0) * np.cos(2 * np.pi * apart)
+        tents = (1 - np.abs(apart)).clip(0)
+        weights = tents * np.cos(2 * np.pi * apart)
         values, errors = light.sums(weights - weights.mean(1, keepdims=True))
         beside = ndimage.maximum_filter1d(values, 3)
         likely = values > np.maximum(_LIKELY * errors, 0.15 * beside + 0.02 * values.max())
         # A resampled file makes the shares ring past their ends, with no light in the sum.
-        likely &= light.sums((1 - np.abs(apart)).clip(0))[0] > 0.15 * values
+        likely &= light.sums(tents)[0] > 0.15 * values
         sure = likely & (values > _SURE * errors.min()) & (values > 0.2 * values.max())
         lit = teeth[ndimage.binary_propagation(sure, mask=likely)]
         return (lit[0] - step / 2, lit[-1] + step / 2) if lit.size else None

@@ -104,9 +104,9 @@ def place(
     known = stored.affine if stored else guess
     transform = None if known is None else canvas.transform(known)
     if stored and transform is not None and matcher.fits(transform, _STILL):
-        placed = canvas.placed(picture, stored)
-        if _tone_fits(canvas, picture, placed):
+        if placed := _with_tone_checked(canvas, picture, stored):
             return placed
+        stored = None
     else:
         pose = yield from relay(matcher.find(transform), lambda event: event.within(0, 0.5))
         if pose.agreement < AGREED:
@@ -114,20 +114,23 @@ def place(
         transform = pose.transform
     polishing = polish(*canvas.sample(picture, transform), picture, transform)
     transform, tone = yield from relay(polishing, lambda event: event.within(0.5, 1))
-    if stored and canvas.apart(transform, canvas.transform(stored.affine)) < _STILL / 2:
-        # The match is the rougher of the two, and may have doubted a placement that is right.
-        placed = canvas.placed(picture, stored)
-        if _tone_fits(canvas, picture, placed):
-            return placed
+    # The match is the rougher of the two, and may have doubted a placement that is right.
+    if (
+        stored
+        and canvas.apart(transform, canvas.transform(stored.affine)) < _STILL / 2
+        and (placed := _with_tone_checked(canvas, picture, stored))
+    ):
+        return placed
     found = GuidePlacement.of(canvas.to_scene @ np.linalg.inv(transform), tone)
     return canvas.placed(picture, found)
 
 
-def _tone_fits(canvas: Canvas, picture: Picture, placed: Placed) -> bool:
-    """A stored curve may have come from a scene of too little contrast to settle it."""
-    stored, tensors = placed.placement, [placed.usable, placed.light]
+def _with_tone_checked(canvas: Canvas, picture: Picture, stored: GuidePlacement) -> Placed | None:
+    """None if the stored curve is wrong, as one from a scene of little contrast may be."""
+    placed = canvas.placed(picture, stored)
+    tensors = [placed.usable, placed.light]
     if (plain := plain_curve(stored.tone)) != stored.tone:
         tensors.append(canvas.placed(picture, replace(stored, tone=plain)).light)
     scene, points = canvas.sample(picture, canvas.transform(stored.affine))
     rows = torch.tensor(points[0, :, 0]).long()
-    return is_linear(scene, *(each[:, :, rows] for each in tensors))
+    return placed if is_linear(scene, *(each[:, :, rows] for each in tensors)) else None
